@@ -1,0 +1,1 @@
+//! Internal to fftsmith: AMD GPU code objects.

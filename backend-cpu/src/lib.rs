@@ -1,0 +1,1 @@
+//! Internal to fftsmith: machine code for the CPU.

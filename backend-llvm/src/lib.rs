@@ -1,0 +1,1 @@
+//! Internal to fftsmith: from kernel IR to LLVM IR.

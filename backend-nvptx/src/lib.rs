@@ -1,0 +1,1 @@
+//! Internal to fftsmith: PTX for NVIDIA GPUs.

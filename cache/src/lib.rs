@@ -1,0 +1,1 @@
+//! Internal to fftsmith: bytes by key, in memory and on disk.

@@ -1,0 +1,1 @@
+//! Internal to fftsmith: from a schedule to kernel IR.

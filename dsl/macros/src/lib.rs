@@ -1,0 +1,1 @@
+//! Internal to fftsmith: the fft_kernel! macro.

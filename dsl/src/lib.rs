@@ -1,0 +1,1 @@
+//! Internal to fftsmith: the dataflow graph.

@@ -1,0 +1,1 @@
+//! Internal to fftsmith: targets, the kernel IR and programs.

@@ -1,0 +1,1 @@
+//! Internal to fftsmith: from a graph to a schedule of kernels.

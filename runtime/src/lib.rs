@@ -1,0 +1,1 @@
+//! Internal to fftsmith: HIP, CUDA and the CPU behind one driver interface.

@@ -1,0 +1,1 @@
+//! A HIP runtime that executes AMD machine code on the CPU, for tests.
