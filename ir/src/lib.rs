@@ -1,1 +1,22 @@
-//! Internal to fftsmith: targets, the kernel IR and programs.
+//! Targets, the kernel IR and programs. Internal to `fftsmith`: it has no stable API.
+//!
+//! A [`Kernel`] is the code of one thread of a workgroup, in SSA form with structured control
+//! flow. It knows nothing of transforms or vendors. A [`Program`] lists the launches of a plan,
+//! and a [`Target`] gives the numbers by which the stages above shape both.
+
+mod builder;
+mod expr;
+mod kernel;
+mod program;
+mod target;
+mod types;
+
+pub use builder::Builder;
+pub use expr::{Bindings, Expr, ExprError, Operand};
+pub use kernel::{
+    BinaryOp, Block, Carried, Comparison, Conversion, Kernel, Merge, Op, Param, Place, Statement,
+    UnaryOp, Value,
+};
+pub use program::{Argument, Binary, Launch, Program, Resources};
+pub use target::Target;
+pub use types::{Scalar, Type};

@@ -1,0 +1,39 @@
+//! What the stages above the back ends know of a processor.
+
+/// The numbers and abilities of a processor. The back ends make these.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    /// The name that users give, with its features. Only a back end reads it.
+    pub name: String,
+    /// Whatever else shapes the code, such as the host's instruction sets; part of cache keys.
+    pub features: String,
+    /// The threads that run in step. It is 1 where a workgroup's threads take turns on one core.
+    pub wave_size: u32,
+    /// The most threads in a workgroup.
+    pub max_workgroup_size: u32,
+    /// The most shared memory for one workgroup, in bytes.
+    pub shared_bytes: u32,
+    /// The 4-byte banks of shared memory, or 0 if accesses never conflict.
+    pub shared_banks: u32,
+    /// The most 32-bit registers that one thread can have.
+    pub thread_registers: u32,
+    /// The number of compute units, on a large member of the family.
+    pub units: u32,
+    /// The shared memory of a compute unit, in bytes.
+    pub unit_shared_bytes: u32,
+    /// The 32-bit registers of a compute unit, over all lanes.
+    pub unit_registers: u32,
+    /// The most threads on a compute unit at once.
+    pub unit_threads: u32,
+    /// The bytes of adjacent global memory that move at full speed: a cache line.
+    pub line_bytes: u32,
+    /// The width in bytes of the vectors in which one thread computes neighbouring transforms, or
+    /// 0 if the threads of a wave are the lanes.
+    pub vector_bytes: u32,
+    /// Whether arithmetic on two `F32` lanes takes one instruction.
+    pub packed_f32: bool,
+    /// Whether there are conversions between `F32` and binary16.
+    pub half_floats: bool,
+    /// Whether a global address must be a multiple of the size of the value that moves.
+    pub aligned_access: bool,
+}
