@@ -1,1 +1,66 @@
-//! Internal to fftsmith: the dataflow graph.
+//! Internal to fftsmith: the dataflow graph. Depend on `fftsmith` instead.
+//!
+//! The [`Builder`], plan files and `fft_kernel!` all state operations from one table and pass them
+//! through one inference, so they accept the same graphs and give the same hash. The items at the
+//! root are those that `fftsmith` re-exports; the compiler's view is in [`model`].
+//!
+//! ```
+//! use fftsmith_dsl::{Builder, DType, Graph};
+//!
+//! let b = Builder::new("matched_filter");
+//! let x = b.input("x", DType::Complex64, ("batch", 4096));
+//! let h = b.input("h", DType::Complex64, [4096]);
+//! let graph = b.build([("y", (x.fft() * h.conj()).ifft())])?;
+//! assert_eq!(Graph::from_json(&graph.to_json())?.hash(), graph.hash());
+//! # Ok::<(), fftsmith_dsl::GraphError>(())
+//! ```
+
+mod binding;
+mod builder;
+mod canonical;
+mod condition;
+mod dag;
+mod dft;
+mod draft;
+mod dtype;
+mod error;
+mod evaluator;
+mod graph;
+mod indexing;
+mod inference;
+mod inlining;
+mod json_reader;
+mod json_text;
+mod json_writer;
+mod length;
+mod limits;
+mod names;
+mod operation;
+mod options;
+mod scalar;
+mod size;
+mod transforms;
+mod value;
+mod wide;
+
+pub use builder::Builder;
+pub use canonical::GraphHash;
+pub use dtype::{DType, Element, Float};
+pub use error::{GraphError, GraphErrorKind};
+pub use graph::{Graph, Port};
+pub use length::{Length, Shape};
+pub use options::{Norm, PadMode, PadOptions, SliceOptions, TransformOptions, WindowKind};
+pub use value::{Operand, Value};
+
+/// What the compiler sees of a [`Graph`].
+pub mod model {
+    pub use crate::binding::{bind, output_shapes, specialising};
+    pub use crate::dag::{Binary, Dag, Node, Op, Reduction, TransformKind, Unary};
+    pub use crate::evaluator::{Array, evaluate};
+    pub use crate::graph::dag;
+    pub use crate::inlining::specialise;
+    pub use crate::limits::*;
+    pub use crate::scalar::{apply_binary, apply_cast, apply_unary};
+    pub use crate::size::{Size, SizeExpr};
+    pub use crate::{DType, Norm, PadMode, WindowKind};
+}

@@ -1,0 +1,229 @@
+//! The canonical form of a graph, and its hash.
+//!
+//! A node's digest covers its operation, type, shape and the digests of its arguments, so equal
+//! computations are stored once, whatever they are called and wherever they were written. The
+//! canonical order is that of a depth-first walk from the outputs.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use num_complex::Complex;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::DfsPostOrder;
+
+use crate::dag::{Binary, Dag, Node, Op, TransformKind};
+use crate::names::Named;
+use crate::operation::Operation;
+use crate::size::{Size, SizeExpr};
+
+/// The hash of what a graph computes. It prints as `v1:` and 64 hex digits.
+///
+/// It covers operations, types, extents, options and the order of inputs and outputs. Names, the
+/// order of nodes, unused or repeated nodes, spelled-out defaults, negative axes and the order of
+/// the arguments of `add` and `mul` do not change it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GraphHash(Digest);
+
+type Digest = [u8; 32];
+
+impl GraphHash {
+    /// The digest, without the version of the scheme.
+    pub fn as_bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+}
+
+impl fmt::Display for GraphHash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "v1:{}", blake3::Hash::from(self.0))
+    }
+}
+
+impl fmt::Debug for GraphHash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[derive(Clone)]
+struct Entry {
+    node: Node,
+    digest: Digest,
+    /// The statement that first needed the node.
+    statement: usize,
+}
+
+/// Typed nodes, each stored once. Edges lead from a node to its arguments.
+#[derive(Clone, Default)]
+pub(crate) struct Nodes {
+    graph: DiGraph<Entry, ()>,
+    by_digest: HashMap<Digest, usize>,
+}
+
+impl Nodes {
+    pub(crate) fn get(&self, index: usize) -> &Node {
+        &self.entry(index).node
+    }
+
+    fn entry(&self, index: usize) -> &Entry {
+        &self.graph[NodeIndex::new(index)]
+    }
+
+    pub(crate) fn insert(&mut self, mut node: Node, statement: usize) -> usize {
+        if matches!(node.op, Op::Binary(Binary::Add | Binary::Mul)) {
+            node.args.sort_by_key(|&arg| self.entry(arg).digest);
+        }
+        let mut encoder = Encoder::default();
+        encoder.op(&node.op).word(node.dtype.name()).list(&node.shape, Encoder::size);
+        let digest = self.encode(&mut encoder, &node.args).digest();
+        *self.by_digest.entry(digest).or_insert_with(|| {
+            let args = node.args.clone();
+            let index = self.graph.add_node(Entry { node, digest, statement });
+            for &arg in args.iter().rev() {
+                self.graph.add_edge(index, NodeIndex::new(arg), ());
+            }
+            index.index()
+        })
+    }
+
+    fn encode<'e>(&self, encoder: &'e mut Encoder, nodes: &[usize]) -> &'e mut Encoder {
+        encoder.list(nodes, |encoder, &node| encoder.bytes(&self.entry(node).digest))
+    }
+
+    /// The canonical form, with the nodes named after their statements.
+    pub(crate) fn canonical(
+        &self,
+        inputs: &[usize],
+        outputs: &[usize],
+        extents: &[String],
+        names: &[String],
+    ) -> (Dag, GraphHash) {
+        let mut position = vec![0; self.graph.node_count()];
+        let mut nodes = Vec::new();
+        let mut walk = DfsPostOrder::empty(&self.graph);
+        for &root in inputs.iter().chain(outputs) {
+            walk.move_to(NodeIndex::new(root));
+            while let Some(index) = walk.next(&self.graph) {
+                let Entry { node, statement, .. } = &self.graph[index];
+                position[index.index()] = nodes.len();
+                let args = node.args.iter().map(|&arg| position[arg]).collect();
+                nodes.push(Node { name: names[*statement].clone(), args, ..node.clone() });
+            }
+        }
+        let mut encoder = Encoder::default();
+        self.encode(encoder.word("fftsmith graph v1"), inputs);
+        let hash = GraphHash(self.encode(&mut encoder, outputs).digest());
+        let moved = |ports: &[usize]| ports.iter().map(|&port| position[port]).collect();
+        let (inputs, outputs) = (moved(inputs), moved(outputs));
+        (Dag { nodes, inputs, outputs, extents: extents.to_vec() }, hash)
+    }
+}
+
+/// Scheme `v1`: a prefix-free encoding that uses the names of plan files, never Rust's layout.
+#[derive(Default)]
+struct Encoder(blake3::Hasher);
+
+impl Encoder {
+    fn digest(&self) -> Digest {
+        self.0.finalize().into()
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.0.update(bytes);
+        self
+    }
+
+    fn integer(&mut self, value: i64) -> &mut Self {
+        self.bytes(&value.to_le_bytes())
+    }
+
+    fn index(&mut self, value: &usize) -> &mut Self {
+        self.integer(*value as i64)
+    }
+
+    fn real(&mut self, value: f64) -> &mut Self {
+        self.bytes(&value.to_le_bytes())
+    }
+
+    fn complex(&mut self, value: &Complex<f64>) -> &mut Self {
+        self.real(value.re).real(value.im)
+    }
+
+    fn word(&mut self, word: &str) -> &mut Self {
+        self.index(&word.len()).bytes(word.as_bytes())
+    }
+
+    fn named(&mut self, value: impl Named) -> &mut Self {
+        self.word(value.word())
+    }
+
+    fn list<T>(
+        &mut self,
+        items: &[T],
+        each: impl for<'e> Fn(&'e mut Self, &T) -> &'e mut Self,
+    ) -> &mut Self {
+        items.iter().fold(self.index(&items.len()), each)
+    }
+
+    fn axes(&mut self, axes: &[usize]) -> &mut Self {
+        self.list(axes, Self::index)
+    }
+
+    fn size(&mut self, size: &Size) -> &mut Self {
+        self.expr(&size.to_expr())
+    }
+
+    fn expr(&mut self, expr: &SizeExpr) -> &mut Self {
+        let (word, a, b) = match expr {
+            SizeExpr::Const(value) => return self.word("number").integer(*value),
+            SizeExpr::Extent(index) => return self.word("extent").index(index),
+            SizeExpr::Add(a, b) => ("+", a, b),
+            SizeExpr::Mul(a, b) => ("*", a, b),
+            SizeExpr::FloorDiv(a, b) => ("/", a, b),
+            SizeExpr::Min(a, b) => ("min", a, b),
+            SizeExpr::Max(a, b) => ("max", a, b),
+        };
+        self.word(word).expr(a).expr(b)
+    }
+
+    fn op(&mut self, op: &Op) -> &mut Self {
+        match op {
+            Op::Input(index) => self.word("input").index(index),
+            Op::Literal(value) => self.word("literal").complex(value),
+            Op::Transform { kind, axes, norm } => {
+                use TransformKind::{Dct, Dst, Idct, Idst};
+                if let Dct(number) | Idct(number) | Dst(number) | Idst(number) = kind {
+                    self.word("type").integer((*number).into());
+                }
+                self.named(Operation::Transform(kind.with_type(2))).axes(axes).named(*norm)
+            }
+            Op::Unary(op) => self.named(Operation::Unary(*op)),
+            Op::Binary(op) => self.named(Operation::Binary(*op)),
+            Op::Select => self.word("select"),
+            Op::Cast => self.word("cast"),
+            Op::Arange => self.word("arange"),
+            Op::FftFreq { d } => self.word("fftfreq").real(*d),
+            Op::RfftFreq { n, d } => self.word("rfftfreq").size(n).real(*d),
+            Op::Window { kind, periodic } => {
+                self.word("window").named(*kind).integer((*periodic).into())
+            }
+            Op::Const(values) => self.word("const").list(values, Self::complex),
+            Op::Pad { axis, before, mode } => {
+                self.word("pad").index(axis).size(before).named(*mode)
+            }
+            Op::Slice { axis, start, step } => {
+                self.word("slice").index(axis).size(start).integer(*step)
+            }
+            Op::Roll { axis, shift } => self.word("roll").index(axis).size(shift),
+            Op::FftShift { axes, inverse } => {
+                self.word("fftshift").axes(axes).integer((*inverse).into())
+            }
+            Op::Transpose(axes) => self.word("transpose").axes(axes),
+            Op::Reshape => self.word("reshape"),
+            Op::Frames { axis, hop } => self.word("frames").index(axis).size(hop),
+            Op::Reduce { kind, axes, keepdims } => {
+                self.named(Operation::Reduce(*kind)).axes(axes).integer((*keepdims).into())
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The types of elements.
+
+use std::fmt;
+
+use half::{bf16, f16};
+use num_complex::Complex;
+
+use crate::names::Named;
+
+/// The type of a value's elements, by NumPy's names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum DType {
+    /// `f32`.
+    Float32,
+    /// `f64`.
+    Float64,
+    /// `Complex<f32>`.
+    Complex64,
+    /// `Complex<f64>`.
+    Complex128,
+    /// `u8`, for storage.
+    Uint8,
+    /// `i8`, for storage.
+    Int8,
+    /// `i16`, for storage.
+    Int16,
+    /// `f16`, for storage.
+    Float16,
+    /// `bf16`, for storage.
+    Bfloat16,
+    /// The result of a comparison. Only `select` takes it, and no buffer holds it.
+    Mask,
+}
+
+impl Named for DType {
+    const WHAT: &str = "type";
+    const NAMES: &[(Self, &str)] = &[
+        (Self::Float32, "float32"),
+        (Self::Float64, "float64"),
+        (Self::Complex64, "complex64"),
+        (Self::Complex128, "complex128"),
+        (Self::Uint8, "uint8"),
+        (Self::Int8, "int8"),
+        (Self::Int16, "int16"),
+        (Self::Float16, "float16"),
+        (Self::Bfloat16, "bfloat16"),
+    ];
+}
+
+impl DType {
+    /// The bytes of one element.
+    pub const fn size(self) -> usize {
+        match self {
+            Self::Uint8 | Self::Int8 | Self::Mask => 1,
+            Self::Int16 | Self::Float16 | Self::Bfloat16 => 2,
+            Self::Float32 => 4,
+            Self::Float64 | Self::Complex64 => 8,
+            Self::Complex128 => 16,
+        }
+    }
+
+    /// Whether elements have an imaginary part.
+    pub const fn is_complex(self) -> bool {
+        matches!(self, Self::Complex64 | Self::Complex128)
+    }
+
+    /// The name in plan files, such as `complex64`.
+    pub fn name(self) -> &'static str {
+        if self == Self::Mask { "mask" } else { self.word() }
+    }
+
+    /// The real type of the same precision, if arithmetic is done in this type.
+    pub(crate) fn precision(self) -> Option<Self> {
+        match self {
+            Self::Float32 | Self::Complex64 => Some(Self::Float32),
+            Self::Float64 | Self::Complex128 => Some(Self::Float64),
+            _ => None,
+        }
+    }
+
+    /// For a real type: itself, or the complex type of its precision.
+    pub(crate) const fn complex_if(self, complex: bool) -> Self {
+        match self {
+            Self::Float32 if complex => Self::Complex64,
+            Self::Float64 if complex => Self::Complex128,
+            other => other,
+        }
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// A Rust type that buffers can hold. The trait is sealed.
+pub trait Element: sealed::Sealed + bytemuck::Pod + fmt::Debug + PartialEq + Send + Sync {
+    /// The type in a graph.
+    const DTYPE: DType;
+}
+
+/// `f32` or `f64`, for code that is generic over precision. `Complex<T>` is an [`Element`] too.
+pub trait Float: Element {}
+
+macro_rules! elements {
+    ($($rust:ty => $dtype:ident),*) => {$(
+        impl sealed::Sealed for $rust {}
+        impl Element for $rust {
+            const DTYPE: DType = DType::$dtype;
+        }
+    )*};
+}
+
+elements!(f32 => Float32, f64 => Float64, u8 => Uint8, i8 => Int8, i16 => Int16);
+elements!(f16 => Float16, bf16 => Bfloat16);
+
+impl Float for f32 {}
+impl Float for f64 {}
+
+impl<T: Float> sealed::Sealed for Complex<T> {}
+impl<T: Float> Element for Complex<T> {
+    const DTYPE: DType = T::DTYPE.complex_if(true);
+}

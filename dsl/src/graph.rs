@@ -1,0 +1,125 @@
+//! The finished graph.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::binding::Requirements;
+use crate::dag::Dag;
+use crate::operation::Call;
+use crate::{DType, GraphError, GraphHash, Length, json_reader, json_text, json_writer};
+
+/// A computation on arrays: typed, checked and immutable. Clones share their contents.
+///
+/// It comes from `fft_kernel!`, a [`Builder`](crate::Builder) or a plan file.
+#[derive(Clone)]
+pub struct Graph(pub(crate) Arc<Contents>);
+
+pub(crate) struct Contents {
+    pub(crate) source: Source,
+    pub(crate) requirements: Requirements,
+    dag: Dag,
+    hash: GraphHash,
+    inputs: Vec<Port>,
+    outputs: Vec<Port>,
+}
+
+/// The graph as it was stated, for writing it out and for stating it again.
+pub(crate) struct Source {
+    pub(crate) name: String,
+    pub(crate) notes: HashMap<&'static str, serde_json::Value>,
+    /// The name of each statement.
+    pub(crate) names: Vec<String>,
+    /// The call of each statement that is not an input.
+    pub(crate) calls: Vec<Option<Call>>,
+    pub(crate) inputs: Vec<usize>,
+    pub(crate) outputs: Vec<usize>,
+}
+
+/// An input or an output of a [`Graph`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Port {
+    pub(crate) name: String,
+    pub(crate) dtype: DType,
+    pub(crate) shape: Vec<Length>,
+}
+
+impl Port {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The type of its elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// Its extents: numbers and names, and for an output also formulas of them.
+    pub fn shape(&self) -> &[Length] {
+        &self.shape
+    }
+}
+
+impl Graph {
+    pub(crate) fn new(
+        source: Source,
+        [inputs, outputs]: [Vec<Port>; 2],
+        dag: Dag,
+        hash: GraphHash,
+    ) -> Result<Self, GraphError> {
+        let requirements = Requirements::of(&dag)?;
+        Ok(Self(Arc::new(Contents { source, requirements, dag, hash, inputs, outputs })))
+    }
+
+    /// Reads a plan.
+    pub fn from_json(text: &str) -> Result<Self, GraphError> {
+        json_reader::read(json_text::parse(text)?)
+    }
+
+    /// Reads the bytes of a plan file: UTF-8 or UTF-16, with or without a byte-order mark.
+    pub fn from_json_bytes(bytes: &[u8]) -> Result<Self, GraphError> {
+        Self::from_json(&json_text::decode(bytes)?)
+    }
+
+    /// Writes the graph as a plan, which reads back with the same hash and names.
+    pub fn to_json(&self) -> String {
+        json_writer::write(self)
+    }
+
+    /// The hash of what the graph computes.
+    pub fn hash(&self) -> GraphHash {
+        self.0.hash
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0.source.name
+    }
+
+    /// Its inputs, in order.
+    pub fn inputs(&self) -> &[Port] {
+        &self.0.inputs
+    }
+
+    /// Its outputs, in order.
+    pub fn outputs(&self) -> &[Port] {
+        &self.0.outputs
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Graph")
+            .field("name", &self.name())
+            .field("hash", &self.hash())
+            .field("inputs", &self.inputs())
+            .field("outputs", &self.outputs())
+            .finish_non_exhaustive()
+    }
+}
+
+/// The canonical form of a graph.
+pub fn dag(graph: &Graph) -> &Dag {
+    &graph.0.dag
+}

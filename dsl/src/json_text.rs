@@ -1,0 +1,102 @@
+//! From the bytes of a plan file to a JSON tree of bounded size.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+use crate::error::Kind;
+use crate::limits::{MAX_JSON_VALUES, MAX_PLAN_BYTES, at_most};
+
+pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Kind> {
+    at_most("bytes in a plan", bytes.len(), MAX_PLAN_BYTES)?;
+    // JSON starts with an ASCII character, so a zero byte gives away UTF-16 without a mark.
+    let unit = match bytes {
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
+        _ => {
+            let text = str::from_utf8(bytes).map_err(|_| Kind::Encoding { encoding: "UTF-8" })?;
+            return Ok(text.into());
+        }
+    };
+    let (pairs, odd) = bytes.as_chunks();
+    match char::decode_utf16(pairs.iter().map(|pair| unit(*pair))).collect::<Result<String, _>>() {
+        Ok(text) if odd.is_empty() => Ok(text.into()),
+        _ => Err(Kind::Encoding { encoding: "UTF-16" }),
+    }
+}
+
+pub(crate) fn parse(text: &str) -> Result<Value, Kind> {
+    at_most("bytes in a plan", text.len(), MAX_PLAN_BYTES)?;
+    let mut reader = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+    let count = Cell::new(0);
+    let tree = Tree(&count).deserialize(&mut reader).and_then(|tree| reader.end().map(|()| tree));
+    at_most("JSON values in a plan", count.get(), MAX_JSON_VALUES)?;
+    tree.map_err(|error| Kind::Syntax {
+        message: error.to_string(),
+        line: error.line(),
+        column: error.column(),
+    })
+}
+
+/// Reads as `serde_json::Value` does, but counts values and refuses a repeated key, of which that
+/// would silently keep the last. `serde_json` bounds the nesting.
+#[derive(Clone, Copy)]
+struct Tree<'a>(&'a Cell<usize>);
+
+impl<'de> DeserializeSeed<'de> for Tree<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Value, D::Error> {
+        self.0.update(|count| count + 1);
+        if self.0.get() > MAX_JSON_VALUES {
+            return Err(Error::custom("too many values"));
+        }
+        reader.deserialize_any(self)
+    }
+}
+
+macro_rules! leaves {
+    ($($method:ident: $type:ty),*) => {$(
+        fn $method<E>(self, leaf: $type) -> Result<Value, E> {
+            Ok(leaf.into())
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for Tree<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    leaves!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        let mut array = Vec::new();
+        while let Some(item) = items.next_element_seed(self)? {
+            array.push(item);
+        }
+        array.shrink_to_fit();
+        Ok(array.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let mut object = Map::new();
+        while let Some(key) = entries.next_key::<String>()? {
+            if object.contains_key(&key) {
+                let key = crate::names::shorten(&key, 60);
+                return Err(Error::custom(format_args!("the key {key:?} is repeated")));
+            }
+            object.insert(key, entries.next_value_seed(self)?);
+        }
+        Ok(object.into())
+    }
+}

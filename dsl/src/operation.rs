@@ -1,0 +1,265 @@
+//! The table of operations and their options, which plan files, the builder and the macro share.
+
+use std::sync::Arc;
+
+use num_complex::Complex;
+
+use crate::dag::{Binary, Reduction, TransformKind, Unary};
+use crate::error::{Kind, exactly};
+use crate::names::{Named, unknown};
+use crate::{DType, Length, Norm, PadMode, WindowKind};
+
+/// An operation as users name it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(missing_docs, reason = "each variant is the `Op` of the same name")]
+pub enum Operation {
+    /// Cosine and sine transforms carry their default type.
+    Transform(TransformKind),
+    Unary(Unary),
+    Binary(Binary),
+    Select,
+    Cast,
+    Arange,
+    FftFreq,
+    RfftFreq,
+    Window,
+    Const,
+    Pad,
+    Slice,
+    Roll,
+    FftShift,
+    IfftShift,
+    Transpose,
+    Reshape,
+    Frames,
+    Reduce(Reduction),
+}
+
+impl Named for Operation {
+    const WHAT: &str = "operation";
+    const NAMES: &[(Self, &str)] = &[
+        (Self::Transform(TransformKind::Fft), "fft"),
+        (Self::Transform(TransformKind::Ifft), "ifft"),
+        (Self::Transform(TransformKind::Rfft), "rfft"),
+        (Self::Transform(TransformKind::Irfft), "irfft"),
+        (Self::Transform(TransformKind::Dct(2)), "dct"),
+        (Self::Transform(TransformKind::Idct(2)), "idct"),
+        (Self::Transform(TransformKind::Dst(2)), "dst"),
+        (Self::Transform(TransformKind::Idst(2)), "idst"),
+        (Self::Unary(Unary::Neg), "neg"),
+        (Self::Unary(Unary::Conj), "conj"),
+        (Self::Unary(Unary::Exp), "exp"),
+        (Self::Unary(Unary::Real), "real"),
+        (Self::Unary(Unary::Imag), "imag"),
+        (Self::Unary(Unary::Abs), "abs"),
+        (Self::Unary(Unary::Abs2), "abs2"),
+        (Self::Unary(Unary::Arg), "arg"),
+        (Self::Unary(Unary::Log), "log"),
+        (Self::Unary(Unary::Log10), "log10"),
+        (Self::Unary(Unary::Sqrt), "sqrt"),
+        (Self::Unary(Unary::Sin), "sin"),
+        (Self::Unary(Unary::Cos), "cos"),
+        (Self::Binary(Binary::Add), "add"),
+        (Self::Binary(Binary::Sub), "sub"),
+        (Self::Binary(Binary::Mul), "mul"),
+        (Self::Binary(Binary::Div), "div"),
+        (Self::Binary(Binary::Complex), "complex"),
+        (Self::Binary(Binary::Min), "min"),
+        (Self::Binary(Binary::Max), "max"),
+        (Self::Binary(Binary::Lt), "lt"),
+        (Self::Binary(Binary::Eq), "eq"),
+        (Self::Select, "select"),
+        (Self::Cast, "cast"),
+        (Self::Arange, "arange"),
+        (Self::FftFreq, "fftfreq"),
+        (Self::RfftFreq, "rfftfreq"),
+        (Self::Window, "window"),
+        (Self::Const, "const"),
+        (Self::Pad, "pad"),
+        (Self::Slice, "slice"),
+        (Self::Roll, "roll"),
+        (Self::FftShift, "fftshift"),
+        (Self::IfftShift, "ifftshift"),
+        (Self::Transpose, "transpose"),
+        (Self::Reshape, "reshape"),
+        (Self::Frames, "frames"),
+        (Self::Reduce(Reduction::Sum), "sum"),
+        (Self::Reduce(Reduction::Mean), "mean"),
+        (Self::Reduce(Reduction::Amax), "amax"),
+    ];
+}
+
+impl Operation {
+    /// The number of arguments, the required options and the other options.
+    fn signature(self) -> (usize, &'static [&'static str], &'static [&'static str]) {
+        use TransformKind::{Fft, Ifft, Irfft, Rfft};
+        match self {
+            Self::Transform(Fft | Ifft | Rfft) => (1, &[], &["axes", "norm"]),
+            Self::Transform(Irfft) => (1, &[], &["axes", "norm", "n"]),
+            Self::Transform(_) => (1, &[], &["axes", "norm", "type"]),
+            Self::Unary(_) => (1, &[], &[]),
+            Self::Binary(_) => (2, &[], &[]),
+            Self::Select => (3, &[], &[]),
+            Self::Cast => (1, &["dtype"], &[]),
+            Self::Arange => (0, &["n", "dtype"], &[]),
+            Self::FftFreq | Self::RfftFreq => (0, &["n", "dtype"], &["d"]),
+            Self::Window => (0, &["kind", "n", "dtype"], &["periodic"]),
+            Self::Const => (0, &["values", "dtype"], &[]),
+            Self::Pad => (1, &[], &["axis", "before", "after", "mode"]),
+            Self::Slice => (1, &[], &["axis", "start", "stop", "step"]),
+            Self::Roll => (1, &["shift"], &["axis"]),
+            Self::FftShift | Self::IfftShift => (1, &["axes"], &[]),
+            Self::Transpose => (1, &[], &["axes"]),
+            Self::Reshape => (1, &["shape"], &[]),
+            Self::Frames => (1, &["length", "hop"], &["axis"]),
+            Self::Reduce(_) => (1, &["axes"], &["keepdims"]),
+        }
+    }
+
+    pub(crate) fn keys(self) -> impl Iterator<Item = &'static str> {
+        let (_, required, optional) = self.signature();
+        required.iter().chain(optional).copied()
+    }
+
+    /// The option of this name, and the form of its value.
+    pub fn option(self, name: &str) -> Result<(&'static str, Form), Kind> {
+        let key = self.keys().find(|key| *key == name);
+        let key = key.ok_or_else(|| unknown("option", name, self.keys()))?;
+        let form = match key {
+            "axis" | "step" | "type" => Form::Integer,
+            "axes" => Form::Integers,
+            "shape" => Form::Lengths,
+            "d" => Form::Real,
+            "values" => Form::Values,
+            "periodic" | "keepdims" => Form::Flag,
+            "dtype" => Form::DType,
+            "norm" | "kind" | "mode" => Form::Word,
+            _ => Form::Length,
+        };
+        Ok((key, form))
+    }
+
+    /// Checks the number of arguments and which options are given.
+    pub fn check_call(self, arguments: usize, keys: &[&str]) -> Result<(), Kind> {
+        let (arity, required, _) = self.signature();
+        exactly("arguments", arity, arguments)?;
+        keys.iter().try_for_each(|key| self.option(key).map(drop))?;
+        let missing = required.iter().find(|key| !keys.contains(key));
+        missing.map_or(Ok(()), |key| Err(Kind::Missing(key)))
+    }
+}
+
+/// Which [`Setting`] an option takes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(missing_docs, reason = "each variant is the `Setting` of the same name")]
+pub enum Form {
+    Integer,
+    Integers,
+    Length,
+    Lengths,
+    Real,
+    Values,
+    Flag,
+    DType,
+    Word,
+}
+
+/// The value of an option.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Setting {
+    /// An axis, a step or a type of transform.
+    Integer(i64),
+    /// Axes.
+    Integers(Vec<i64>),
+    /// A length or a position.
+    Length(Length),
+    /// A shape.
+    Lengths(Vec<Length>),
+    /// A spacing.
+    Real(f64),
+    /// The elements of a `const`.
+    Values(Arc<[Complex<f64>]>),
+    /// True or false.
+    Flag(bool),
+    /// A type.
+    DType(DType),
+    /// The name of a norm, a window or a mode of padding.
+    Word(&'static str),
+}
+
+impl Setting {
+    /// The setting `word` of the option `key`, which has [`Form::Word`].
+    pub fn word(key: &str, word: &str) -> Result<Self, Kind> {
+        Ok(Self::Word(match key {
+            "norm" => Norm::from_word(word)?.word(),
+            "kind" => WindowKind::from_word(word)?.word(),
+            _ => PadMode::from_word(word)?.word(),
+        }))
+    }
+}
+
+/// The options of one node.
+pub type Settings = Vec<(&'static str, Setting)>;
+
+/// An argument of an operation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arg {
+    /// The statement of this index.
+    Value(usize),
+    /// A real literal.
+    Real(f64),
+    /// A complex literal.
+    Complex(Complex<f64>),
+}
+
+impl Arg {
+    /// The value of a literal, and whether it is complex.
+    pub(crate) fn literal(self) -> Option<(Complex<f64>, bool)> {
+        match self {
+            Self::Value(_) => None,
+            Self::Real(x) => Some((x.into(), false)),
+            Self::Complex(z) => Some((z, true)),
+        }
+    }
+}
+
+/// An operation with its arguments and options, as the user wrote it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    /// The operation.
+    pub operation: Operation,
+    /// Its arguments.
+    pub args: Vec<Arg>,
+    /// The options that are given.
+    pub settings: Settings,
+}
+
+impl Call {
+    pub(crate) fn setting(&self, key: &str) -> Option<&Setting> {
+        self.settings.iter().find(|(name, _)| *name == key).map(|(_, setting)| setting)
+    }
+
+    pub(crate) fn reshape(value: usize, shape: Vec<Length>) -> Self {
+        let settings = vec![("shape", Setting::Lengths(shape))];
+        Self { operation: Operation::Reshape, args: vec![Arg::Value(value)], settings }
+    }
+
+    /// The same call with every length among its options changed.
+    pub(crate) fn map_lengths(
+        mut self,
+        change: impl Fn(&'static str, &Length) -> Result<Length, Kind>,
+    ) -> Result<Self, Kind> {
+        for (key, setting) in &mut self.settings {
+            let lengths = match setting {
+                Setting::Length(length) => std::slice::from_mut(length),
+                Setting::Lengths(lengths) => lengths,
+                _ => continue,
+            };
+            crate::limits::at_most("axes", lengths.len(), crate::limits::MAX_RANK)?;
+            for length in lengths {
+                *length = change(key, length)?;
+            }
+        }
+        Ok(self)
+    }
+}

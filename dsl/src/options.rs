@@ -1,0 +1,135 @@
+//! The options of operations, as the builder takes them.
+
+use crate::Length;
+use crate::names::Named;
+use crate::operation::{Setting, Settings};
+
+/// Which direction of a transform is scaled, as in SciPy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Norm {
+    /// The inverse is scaled by 1/N.
+    #[default]
+    Backward,
+    /// Both directions are scaled by 1/√N.
+    Ortho,
+    /// The forward transform is scaled by 1/N.
+    Forward,
+}
+
+impl Named for Norm {
+    const WHAT: &str = "norm";
+    const NAMES: &[(Self, &str)] =
+        &[(Self::Backward, "backward"), (Self::Ortho, "ortho"), (Self::Forward, "forward")];
+}
+
+/// A window, as in `scipy.signal.get_window`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum WindowKind {
+    /// 0.5 − 0.5 cos φ.
+    Hann,
+    /// 0.54 − 0.46 cos φ.
+    Hamming,
+    /// 0.42 − 0.5 cos φ + 0.08 cos 2φ.
+    Blackman,
+}
+
+impl Named for WindowKind {
+    const WHAT: &str = "window";
+    const NAMES: &[(Self, &str)] =
+        &[(Self::Hann, "hann"), (Self::Hamming, "hamming"), (Self::Blackman, "blackman")];
+}
+
+/// What padding holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum PadMode {
+    /// Zeros.
+    #[default]
+    Zero,
+    /// The mirror image, in which the end point is not repeated.
+    Reflect,
+}
+
+impl Named for PadMode {
+    const WHAT: &str = "mode";
+    const NAMES: &[(Self, &str)] = &[(Self::Zero, "zero"), (Self::Reflect, "reflect")];
+}
+
+/// Declares a struct of options with one method to set each.
+macro_rules! options {
+    ($(#[$doc:meta])* $name:ident {
+        $($(#[$about:meta])* $method:ident($value:ident: $type:ty) => $key:literal: $setting:expr,)*
+    }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default)]
+        #[non_exhaustive]
+        #[must_use]
+        pub struct $name {
+            pub(crate) settings: Settings,
+        }
+
+        impl $name {
+            /// The defaults.
+            pub fn new() -> Self {
+                Self::default()
+            }
+
+            $(
+                $(#[$about])*
+                pub fn $method(mut self, $value: $type) -> Self {
+                    self.settings.retain(|(key, _)| *key != $key);
+                    self.settings.push(($key, $setting));
+                    self
+                }
+            )*
+        }
+    };
+}
+
+options! {
+    /// The options of a transform.
+    TransformOptions {
+        /// The axes to transform; the last one by default. `rfft` halves the last one listed.
+        axes(axes: impl IntoIterator<Item = i64>) => "axes": integers(axes),
+        /// The scaling; [`Norm::Backward`] by default.
+        norm(norm: Norm) => "norm": Setting::Word(norm.word()),
+        /// For `irfft` only: the length of the result; `2 * (m - 1)` for `m` points by default.
+        n(n: impl Into<Length>) => "n": Setting::Length(n.into()),
+        /// For cosine and sine transforms only: the type, 1 to 4; 2 by default.
+        dct_type(number: u8) => "type": Setting::Integer(number.into()),
+    }
+}
+
+options! {
+    /// The options of [`Value::pad`](crate::Value::pad).
+    PadOptions {
+        /// The axis; the last one by default.
+        axis(axis: i64) => "axis": Setting::Integer(axis),
+        /// The points to add at the start; none by default.
+        before(count: impl Into<Length>) => "before": Setting::Length(count.into()),
+        /// The points to add at the end; none by default.
+        after(count: impl Into<Length>) => "after": Setting::Length(count.into()),
+        /// What they hold; zeros by default.
+        mode(mode: PadMode) => "mode": Setting::Word(mode.word()),
+    }
+}
+
+options! {
+    /// The options of [`Value::slice`](crate::Value::slice): Python's slice, with its defaults.
+    SliceOptions {
+        /// The axis; the last one by default.
+        axis(axis: i64) => "axis": Setting::Integer(axis),
+        /// The first index. A negative one counts from the end.
+        start(index: impl Into<Length>) => "start": Setting::Length(index.into()),
+        /// The index at which to stop, which is left out.
+        stop(index: impl Into<Length>) => "stop": Setting::Length(index.into()),
+        /// The distance between indices; 1 by default. A negative one goes backwards.
+        step(step: i64) => "step": Setting::Integer(step),
+    }
+}
+
+pub(crate) fn integers(items: impl IntoIterator<Item = i64>) -> Setting {
+    Setting::Integers(items.into_iter().collect())
+}

@@ -1,0 +1,84 @@
+//! The meaning of the pointwise operations, in `f64`. A real number has no imaginary part, and a
+//! mask is 0 or 1.
+
+use num_complex::Complex;
+
+use crate::DType;
+use crate::dag::{Binary, Unary};
+
+/// A function of one element. `complex` says whether the argument is of a complex type.
+pub fn apply_unary(op: Unary, x: Complex<f64>, complex: bool) -> Complex<f64> {
+    let im = if complex { x.im } else { 0.0 };
+    Complex::from(match op {
+        Unary::Neg if complex => return -x,
+        Unary::Conj if complex => return x.conj(),
+        Unary::Exp if complex => return x.exp(),
+        Unary::Neg => -x.re,
+        Unary::Conj | Unary::Real => x.re,
+        Unary::Exp => x.re.exp(),
+        Unary::Imag => im,
+        Unary::Abs => x.re.hypot(im),
+        Unary::Abs2 => x.re.mul_add(x.re, im * im),
+        Unary::Arg => im.atan2(x.re),
+        Unary::Log => x.re.ln(),
+        Unary::Log10 => x.re.log10(),
+        Unary::Sqrt => x.re.sqrt(),
+        Unary::Sin => x.re.sin(),
+        Unary::Cos => x.re.cos(),
+    })
+}
+
+/// A function of two elements. `complex` says whether either argument is of a complex type.
+pub fn apply_binary(op: Binary, a: Complex<f64>, b: Complex<f64>, complex: bool) -> Complex<f64> {
+    Complex::from(match op {
+        Binary::Add if complex => return a + b,
+        Binary::Sub if complex => return a - b,
+        Binary::Mul if complex => return a * b,
+        Binary::Div if complex => return divide(a, b),
+        Binary::Complex => return Complex::new(a.re, b.re),
+        Binary::Add => a.re + b.re,
+        Binary::Sub => a.re - b.re,
+        Binary::Mul => a.re * b.re,
+        Binary::Div => a.re / b.re,
+        Binary::Min | Binary::Max if a.re.is_nan() || b.re.is_nan() => f64::NAN,
+        Binary::Min => a.re.min(b.re),
+        Binary::Max => a.re.max(b.re),
+        Binary::Lt => (a.re < b.re).into(),
+        Binary::Eq => (a.re == b.re).into(),
+    })
+}
+
+/// Smith's division, which does not square the divisor and so does not overflow early.
+fn divide(a: Complex<f64>, b: Complex<f64>) -> Complex<f64> {
+    if b.im == 0.0 {
+        a / b.re
+    } else if b.re.abs() >= b.im.abs() {
+        let ratio = b.im / b.re;
+        Complex::new(a.re + a.im * ratio, a.im - a.re * ratio) / (b.re + b.im * ratio)
+    } else {
+        let ratio = b.re / b.im;
+        Complex::new(a.re * ratio + a.im, a.im * ratio - a.re) / (b.re * ratio + b.im)
+    }
+}
+
+/// A conversion. It rounds to the types for storage, and leaves the types for arithmetic exact.
+pub fn apply_cast(to: DType, x: Complex<f64>) -> Complex<f64> {
+    // `as` saturates, and takes NaN to 0.
+    let whole = x.re.round_ties_even();
+    Complex::from(match to {
+        DType::Complex64 | DType::Complex128 => return x,
+        DType::Float32 | DType::Float64 | DType::Mask => x.re,
+        DType::Uint8 => (whole as u8).into(),
+        DType::Int8 => (whole as i8).into(),
+        DType::Int16 => (whole as i16).into(),
+        DType::Float16 => round_to_half(x.re),
+        DType::Bfloat16 => half::bf16::from_f32(x.re as f32).to_f64(),
+    })
+}
+
+/// Rounds once, as NumPy does; `half` may round to `f32` first.
+fn round_to_half(x: f64) -> f64 {
+    let binade = f64::from_bits(x.to_bits() & f64::INFINITY.to_bits());
+    let quantum = binade.clamp(half::f16::MIN_POSITIVE.to_f64(), 65536.0) / 1024.0;
+    half::f16::from_f64((x / quantum).round_ties_even() * quantum).to_f64()
+}

@@ -1,0 +1,235 @@
+//! The values of a [`Builder`], and the operations on them.
+
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use num_complex::Complex;
+
+use crate::dag::{Binary, Reduction, TransformKind, Unary};
+use crate::operation::{Arg, Operation, Setting, Settings};
+use crate::options::integers;
+use crate::{Builder, DType, Length, PadOptions, Shape, SliceOptions, TransformOptions};
+
+/// An array in a graph under construction.
+///
+/// `+`, `-`, `*` and `/` take values, `f64` and `Complex<f64>`, and broadcast as in NumPy. Negative
+/// axes count from the end.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Value<'b> {
+    pub(crate) builder: &'b Builder,
+    pub(crate) index: usize,
+}
+
+/// A [`Value`] or a literal, which takes the precision of the other arguments.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand<'b> {
+    pub(crate) builder: Option<&'b Builder>,
+    pub(crate) arg: Arg,
+}
+
+impl<'b> From<Value<'b>> for Operand<'b> {
+    fn from(value: Value<'b>) -> Self {
+        Self { builder: Some(value.builder), arg: Arg::Value(value.index) }
+    }
+}
+
+impl From<f64> for Operand<'_> {
+    fn from(x: f64) -> Self {
+        Self { builder: None, arg: Arg::Real(x) }
+    }
+}
+
+impl From<Complex<f64>> for Operand<'_> {
+    fn from(z: Complex<f64>) -> Self {
+        Self { builder: None, arg: Arg::Complex(z) }
+    }
+}
+
+macro_rules! transforms {
+    ($($name:ident, $with:ident, $kind:expr, $what:literal;)*) => {$(
+        #[doc = concat!($what, " along the last axis.")]
+        pub fn $name(self) -> Self {
+            self.$with(TransformOptions::new())
+        }
+
+        #[doc = concat!($what, ", with options.")]
+        pub fn $with(self, options: TransformOptions) -> Self {
+            self.apply(Operation::Transform($kind), options.settings)
+        }
+    )*};
+}
+
+macro_rules! unary {
+    ($($name:ident, $op:ident, $doc:literal;)*) => {$(
+        #[doc = $doc]
+        pub fn $name(self) -> Self {
+            self.apply(Operation::Unary(Unary::$op), Vec::new())
+        }
+    )*};
+}
+
+macro_rules! binary {
+    ($($name:ident, $op:ident, $doc:literal;)*) => {$(
+        #[doc = $doc]
+        pub fn $name(self, other: impl Into<Operand<'b>>) -> Self {
+            self.combine(Binary::$op, self.into(), other.into())
+        }
+    )*};
+}
+
+macro_rules! reductions {
+    ($($name:ident, $kind:ident, $what:literal;)*) => {$(
+        #[doc = concat!($what, " along some axes. With `keepdims` they stay, with extent 1.")]
+        pub fn $name(self, axes: impl IntoIterator<Item = i64>, keepdims: bool) -> Self {
+            let settings = vec![("axes", integers(axes)), ("keepdims", Setting::Flag(keepdims))];
+            self.apply(Operation::Reduce(Reduction::$kind), settings)
+        }
+    )*};
+}
+
+impl<'b> Value<'b> {
+    transforms! {
+        fft, fft_with, TransformKind::Fft, "The Fourier transform";
+        ifft, ifft_with, TransformKind::Ifft, "The inverse Fourier transform";
+        rfft, rfft_with, TransformKind::Rfft, "The half spectrum of real values";
+        irfft, irfft_with, TransformKind::Irfft, "The real values of a half spectrum";
+        dct, dct_with, TransformKind::Dct(2), "The cosine transform";
+        idct, idct_with, TransformKind::Idct(2), "The inverse cosine transform";
+        dst, dst_with, TransformKind::Dst(2), "The sine transform";
+        idst, idst_with, TransformKind::Idst(2), "The inverse sine transform";
+    }
+
+    unary! {
+        conj, Conj, "The conjugate.";
+        exp, Exp, "The exponential.";
+        real, Real, "The real part.";
+        imag, Imag, "The imaginary part.";
+        abs, Abs, "The magnitude.";
+        abs2, Abs2, "The squared magnitude.";
+        arg, Arg, "The phase, from −π to π.";
+        log, Log, "The natural logarithm of real values.";
+        log10, Log10, "The logarithm to base 10 of real values.";
+        sqrt, Sqrt, "The square root of real values.";
+        sin, Sin, "The sine of real values.";
+        cos, Cos, "The cosine of real values.";
+    }
+
+    binary! {
+        min, Min, "The smaller of two real values.";
+        max, Max, "The larger of two real values.";
+        lt, Lt, "A mask of where this real value is less than the other.";
+        eq, Eq, "A mask of where two real values are equal.";
+    }
+
+    reductions! {
+        sum, Sum, "The sum";
+        mean, Mean, "The mean";
+        amax, Amax, "The largest of real values";
+    }
+
+    /// A mask of where this real value is greater than the other: `lt`, the other way round.
+    pub fn gt(self, other: impl Into<Operand<'b>>) -> Self {
+        self.combine(Binary::Lt, other.into(), self.into())
+    }
+
+    /// For a mask: `a` where it holds, and `b` elsewhere.
+    pub fn select(self, a: impl Into<Operand<'b>>, b: impl Into<Operand<'b>>) -> Self {
+        self.builder.apply(Operation::Select, &[self.into(), a.into(), b.into()], Vec::new())
+    }
+
+    /// Converts to another type, never complex to real. To an integer it rounds half to even and
+    /// saturates, and takes NaN to 0.
+    pub fn cast(self, dtype: DType) -> Self {
+        self.apply(Operation::Cast, vec![("dtype", Setting::DType(dtype))])
+    }
+
+    /// Adds points at the ends of an axis.
+    pub fn pad(self, options: PadOptions) -> Self {
+        self.apply(Operation::Pad, options.settings)
+    }
+
+    /// Takes evenly spaced points of an axis.
+    pub fn slice(self, options: SliceOptions) -> Self {
+        self.apply(Operation::Slice, options.settings)
+    }
+
+    /// Moves the points of an axis `shift` places towards its end, and around.
+    pub fn roll(self, axis: i64, shift: impl Into<Length>) -> Self {
+        let shift = Setting::Length(shift.into());
+        self.apply(Operation::Roll, vec![("axis", Setting::Integer(axis)), ("shift", shift)])
+    }
+
+    /// Moves the zero frequency to the middle of some axes.
+    pub fn fftshift(self, axes: impl IntoIterator<Item = i64>) -> Self {
+        self.apply(Operation::FftShift, vec![("axes", integers(axes))])
+    }
+
+    /// Undoes [`fftshift`](Self::fftshift).
+    pub fn ifftshift(self, axes: impl IntoIterator<Item = i64>) -> Self {
+        self.apply(Operation::IfftShift, vec![("axes", integers(axes))])
+    }
+
+    /// Puts the axes in this order.
+    pub fn transpose(self, axes: impl IntoIterator<Item = i64>) -> Self {
+        self.apply(Operation::Transpose, vec![("axes", integers(axes))])
+    }
+
+    /// The same elements in row-major order, in a shape that may hold one −1.
+    pub fn reshape(self, shape: impl Into<Shape>) -> Self {
+        self.apply(Operation::Reshape, vec![("shape", Setting::Lengths(shape.into().0))])
+    }
+
+    /// Makes two axes of one: the whole frames that start every `hop` points, and their `length`.
+    pub fn frames(self, axis: i64, length: impl Into<Length>, hop: impl Into<Length>) -> Self {
+        let (length, hop) = (Setting::Length(length.into()), Setting::Length(hop.into()));
+        let settings = vec![("axis", Setting::Integer(axis)), ("length", length), ("hop", hop)];
+        self.apply(Operation::Frames, settings)
+    }
+
+    /// Names the value, for plan files and messages. Names are not part of the hash.
+    pub fn named(self, name: &str) -> Self {
+        self.builder.value(|draft| draft.name(self.index, name).map_err(|it| it.at("node", name)))
+    }
+
+    fn apply(self, operation: Operation, settings: Settings) -> Self {
+        self.builder.apply(operation, &[self.into()], settings)
+    }
+
+    fn combine(self, op: Binary, a: Operand<'b>, b: Operand<'b>) -> Self {
+        self.builder.apply(Operation::Binary(op), &[a, b], Vec::new())
+    }
+}
+
+impl Neg for Value<'_> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        self.apply(Operation::Unary(Unary::Neg), Vec::new())
+    }
+}
+
+macro_rules! operators {
+    ($($op:ident $method:ident),*) => {$(
+        impl<'b, T: Into<Operand<'b>>> $op<T> for Value<'b> {
+            type Output = Self;
+
+            fn $method(self, other: T) -> Self {
+                self.combine(Binary::$op, self.into(), other.into())
+            }
+        }
+
+        operators!(@literal $op $method f64);
+        operators!(@literal $op $method Complex<f64>);
+    )*};
+    (@literal $op:ident $method:ident $literal:ty) => {
+        impl<'b> $op<Value<'b>> for $literal {
+            type Output = Value<'b>;
+
+            fn $method(self, other: Value<'b>) -> Value<'b> {
+                other.combine(Binary::$op, self.into(), other.into())
+            }
+        }
+    };
+}
+
+operators!(Add add, Sub sub, Mul mul, Div div);
