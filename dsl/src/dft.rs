@@ -51,7 +51,7 @@ impl Dft {
         };
         let m = y.len() / radix;
         for (r, part) in y.chunks_mut(m).enumerate() {
-            self.split(&x[r..], stride * radix, part);
+            self.split(&x[r * stride..], stride * radix, part);
         }
         if radix == 2 {
             for k in 0..m {
