@@ -1,1 +1,38 @@
-//! Internal to fftsmith: HIP, CUDA and the CPU behind one driver interface.
+//! HIP, CUDA and the CPU behind one driver interface. Internal to `fftsmith`: it has no stable API.
+//!
+//! A [`Device`] holds [`Memory`], runs work in order on each [`Stream`], and turns a compiled
+//! program into a [`Loaded`] one that can be launched. Nothing here compiles. The vendors'
+//! libraries are loaded at run time, so one binary starts on any machine.
+//!
+//! Memory remembers which streams still use it. Reading, writing or freeing it waits for them, and
+//! [`Stream::submit`] orders one stream after another, so a leak is the worst that a skipped
+//! destructor can cause.
+
+mod api;
+mod cpu;
+mod cuda;
+mod device;
+mod discovery;
+mod driver;
+mod error;
+mod gpu;
+#[cfg(test)]
+mod headers;
+mod hip;
+mod memory;
+mod program;
+mod stream;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use device::Device;
+pub use discovery::Search;
+pub use error::Error;
+pub use memory::Memory;
+pub use program::{Call, Loaded};
+pub use stream::{Access, Event, Stream};
+
+/// Locks a mutex whose contents a panic cannot leave inconsistent.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,121 @@
+//! The functions of HIP and CUDA, as tables filled at run time.
+//!
+//! Results are plain integers, since a newer library may return a code that no enum of ours lists.
+
+use std::ffi::{CStr, c_char, c_void};
+
+use libloading::Library;
+
+use crate::Error;
+use crate::driver::Handle;
+
+/// The results that HIP and CUDA number alike, and that are not merely failures.
+pub(crate) const OUT_OF_MEMORY: i32 = 2;
+pub(crate) const NO_DEVICE: i32 = 100;
+
+/// The flag of a stream that does not wait for the default stream.
+pub(crate) const NON_BLOCKING: u32 = 1;
+
+/// The keys of a launch's packed arguments.
+pub(crate) const ARGUMENTS_POINTER: usize = 1;
+pub(crate) const ARGUMENTS_SIZE: usize = 2;
+
+/// A library that stays loaded: neither vendor's survives being unloaded.
+#[derive(Clone)]
+pub(crate) struct Shared {
+    pub(crate) library: &'static Library,
+    pub(crate) file: String,
+}
+
+/// A function, with its name for messages.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry<F> {
+    pub(crate) name: &'static str,
+    pub(crate) call: F,
+}
+
+impl Shared {
+    /// # Safety
+    ///
+    /// `F` is the type of the function.
+    pub(crate) unsafe fn entry<F: Copy>(&self, name: &'static str) -> Result<Entry<F>, Error> {
+        // SAFETY: the caller vouches for the type, and the library is never unloaded.
+        match unsafe { self.library.get::<F>(name) } {
+            Ok(symbol) => Ok(Entry { name, call: *symbol }),
+            Err(_) => Err(Error::Symbol { library: self.file.clone(), symbol: name }),
+        }
+    }
+}
+
+/// A function's symbol for each vendor, its parameters and its result, to compare with headers.
+#[cfg(test)]
+pub(crate) type Signature = (&'static [&'static str], &'static [&'static str], &'static str);
+
+/// Declares a table of functions, each with one symbol for each vendor that has it.
+macro_rules! functions {
+    ($(#[$doc:meta])* $table:ident {
+        $($field:ident = $($symbol:ident)|+ ($($parameter:ty),*) -> $result:ty;)*
+    }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy)]
+        pub(crate) struct $table {
+            $(pub(crate) $field: $crate::api::Entry<unsafe extern "C" fn($($parameter),*) -> $result>,)*
+        }
+
+        impl $table {
+            #[cfg(test)]
+            pub(crate) const SIGNATURES: &[$crate::api::Signature] = &[
+                $((&[$(stringify!($symbol)),+], &[$(stringify!($parameter)),*], stringify!($result)),)*
+            ];
+
+            /// Looks up the symbols in one column of the table.
+            pub(crate) fn load(shared: &$crate::api::Shared, column: usize) -> Result<Self, Error> {
+                // SAFETY: the `headers` tests compare each type with the vendor's declaration.
+                unsafe { Ok(Self { $($field: shared.entry([$(stringify!($symbol)),+][column])?,)* }) }
+            }
+        }
+    };
+}
+pub(crate) use functions;
+
+functions! {
+    /// What the two vendors declare alike but for the name.
+    Common {
+        init = hipInit | cuInit(u32) -> i32;
+        count = hipGetDeviceCount | cuDeviceGetCount(*mut i32) -> i32;
+        allocate = hipMalloc | cuMemAlloc_v2(*mut usize, usize) -> i32;
+        free = hipFree | cuMemFree_v2(usize) -> i32;
+        upload = hipMemcpyHtoDAsync | cuMemcpyHtoDAsync_v2(usize, *const u8, usize, Handle) -> i32;
+        download = hipMemcpyDtoHAsync | cuMemcpyDtoHAsync_v2(*mut u8, usize, usize, Handle) -> i32;
+        copy = hipMemcpyDtoDAsync | cuMemcpyDtoDAsync_v2(usize, usize, usize, Handle) -> i32;
+        fill = hipMemsetD8Async | cuMemsetD8Async(usize, u8, usize, Handle) -> i32;
+        create_stream = hipStreamCreateWithFlags | cuStreamCreate(*mut Handle, u32) -> i32;
+        destroy_stream = hipStreamDestroy | cuStreamDestroy_v2(Handle) -> i32;
+        synchronize_stream = hipStreamSynchronize | cuStreamSynchronize(Handle) -> i32;
+        wait = hipStreamWaitEvent | cuStreamWaitEvent(Handle, Handle, u32) -> i32;
+        create_event = hipEventCreateWithFlags | cuEventCreate(*mut Handle, u32) -> i32;
+        destroy_event = hipEventDestroy | cuEventDestroy_v2(Handle) -> i32;
+        record = hipEventRecord | cuEventRecord(Handle, Handle) -> i32;
+        synchronize_event = hipEventSynchronize | cuEventSynchronize(Handle) -> i32;
+        elapsed = hipEventElapsedTime | cuEventElapsedTime(*mut f32, Handle, Handle) -> i32;
+        unload = hipModuleUnload | cuModuleUnload(Handle) -> i32;
+        function = hipModuleGetFunction | cuModuleGetFunction(*mut Handle, Handle, *const c_char) -> i32;
+        launch = hipModuleLaunchKernel | cuLaunchKernel(
+            Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *mut *mut c_void, *mut *mut c_void
+        ) -> i32;
+    }
+}
+
+/// Calls a function of a table, and has `$vendor` turn a failure into an error.
+macro_rules! call {
+    ($vendor:expr, $entry:expr $(, $argument:expr)*) => {
+        $vendor.check($entry.name, ($entry.call)($($argument),*))
+    };
+}
+pub(crate) use call;
+
+/// The text before the first NUL.
+pub(crate) fn text(bytes: &[u8]) -> String {
+    let text = CStr::from_bytes_until_nul(bytes).map_or(bytes, CStr::to_bytes);
+    String::from_utf8_lossy(text).trim().to_owned()
+}

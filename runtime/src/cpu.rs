@@ -1,0 +1,206 @@
+//! The CPU as a device. Work runs when it is queued, so streams have nothing to wait for.
+
+use std::alloc::{self, Layout};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{LazyLock, Mutex};
+use std::time::Instant;
+
+use fftsmith_ir::Binary;
+use memmap2::{Mmap, MmapMut};
+use rayon::prelude::*;
+
+use crate::driver::{Driver, Function, Handle, Resource, Transfer};
+use crate::{Error, lock};
+
+const ALIGNMENT: usize = 64;
+
+/// The bytes of machine code that a thread runs through in some tens of microseconds, which is
+/// about what waking it costs. A launch gets one thread for each such share.
+const THREAD_SHARE: u64 = 1 << 20;
+
+/// Each thread's share is taken in this many pieces, so that a slow core does not hold up the rest.
+const PIECES: u64 = 8;
+
+pub(crate) struct Cpu {
+    opened: Instant,
+    /// Scratch for the pool's threads and for as many callers, grown when a kernel is loaded.
+    scratch: LazyLock<Vec<Mutex<Option<Block>>>>,
+}
+
+/// Zeroed memory of the host.
+struct Block {
+    start: NonNull<u8>,
+    layout: Layout,
+}
+
+// SAFETY: a block owns its allocation, and hands out nothing but the address.
+unsafe impl Send for Block {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Block {}
+
+/// The nanoseconds from the opening of the device to an event. A stream is one that is never set.
+struct Stamp(AtomicU64);
+
+type EntryPoint = unsafe extern "C" fn(*const u64, u64, u64, *mut u8);
+
+struct Kernel {
+    cpu: &'static Cpu,
+    code: Mmap,
+    scratch_bytes: usize,
+    /// An estimate of a workgroup's work: kernels are mostly straight-line code.
+    group_work: u64,
+}
+
+impl Block {
+    fn new(bytes: usize) -> Option<Self> {
+        // Aligning by hand lets the allocator return fresh pages without writing zeros to them.
+        let layout = Layout::array::<u8>(bytes.checked_add(ALIGNMENT)?).ok()?;
+        // SAFETY: the size is not 0.
+        NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).map(|start| Self { start, layout })
+    }
+
+    /// The address of `bytes` of scratch in `slot`, which grows if it must.
+    fn reserve(slot: &mut Option<Self>, bytes: usize) -> Result<usize, Error> {
+        if slot.as_ref().is_none_or(|block| block.layout.size() - ALIGNMENT < bytes) {
+            *slot = Self::new(bytes);
+        }
+        let address = slot.as_ref().map(Self::handle);
+        address.ok_or_else(|| Error::OutOfMemory { device: "cpu".into(), bytes })
+    }
+}
+
+impl Resource for Block {
+    fn handle(&self) -> Handle {
+        self.start.as_ptr().expose_provenance().next_multiple_of(ALIGNMENT)
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated this with the same layout.
+        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+    }
+}
+
+impl Resource for Stamp {
+    fn handle(&self) -> Handle {
+        ptr::from_ref(&self.0).expose_provenance()
+    }
+}
+
+/// # Safety
+///
+/// `event` is the handle of a `Stamp` that outlives the result.
+unsafe fn stamp<'a>(event: Handle) -> &'a AtomicU64 {
+    // SAFETY: the caller vouches for the handle.
+    unsafe { &*ptr::with_exposed_provenance(event) }
+}
+
+impl Cpu {
+    pub(crate) fn new() -> Self {
+        let slots = || (0..2 * rayon::current_num_threads()).map(|_| Mutex::new(None)).collect();
+        Self { opened: Instant::now(), scratch: LazyLock::new(slots) }
+    }
+
+    /// Lends scratch. A thread tries the same slot first each time, which its cache still holds.
+    fn with_scratch(&self, bytes: usize, work: impl FnOnce(*mut u8)) -> Result<(), Error> {
+        let count = self.scratch.len();
+        let first = rayon::current_thread_index().unwrap_or(count / 2);
+        let mut slot = (first..first + count).find_map(|i| self.scratch[i % count].try_lock().ok());
+        let mut spare = None;
+        let address = Block::reserve(slot.as_deref_mut().unwrap_or(&mut spare), bytes)?;
+        work(ptr::with_exposed_provenance_mut(address));
+        Ok(())
+    }
+}
+
+impl Driver for Cpu {
+    fn allocate(&'static self, bytes: usize) -> Result<Option<Box<dyn Resource>>, Error> {
+        Ok(Block::new(bytes).map(|block| Box::new(block) as _))
+    }
+
+    fn create_stream(&'static self) -> Result<Box<dyn Resource>, Error> {
+        self.create_event()
+    }
+
+    fn create_event(&'static self) -> Result<Box<dyn Resource>, Error> {
+        Ok(Box::new(Stamp(AtomicU64::new(0))))
+    }
+
+    fn load(&'static self, binary: &Binary) -> Result<Box<dyn Function>, Error> {
+        let mut code = MmapMut::map_anon(binary.code.len()).map_err(Error::Mapping)?;
+        code.copy_from_slice(&binary.code);
+        let code = code.make_exec().map_err(Error::Mapping)?;
+        let scratch_bytes = binary.launch_bytes as usize;
+        for slot in self.scratch.iter() {
+            Block::reserve(&mut lock(slot), scratch_bytes)?;
+        }
+        let group_work = u64::from(binary.workgroup_size).saturating_mul(code.len() as u64);
+        Ok(Box::new(Kernel { cpu: self, code, scratch_bytes, group_work }))
+    }
+
+    unsafe fn transfer(&self, _: Handle, what: Transfer, bytes: usize) -> Result<(), Error> {
+        let at = ptr::with_exposed_provenance_mut::<u8>;
+        // SAFETY: the caller vouches for both ranges.
+        unsafe {
+            match what {
+                Transfer::Upload { from, to } => at(to).copy_from_nonoverlapping(from, bytes),
+                Transfer::Download { from, to } => to.copy_from_nonoverlapping(at(from), bytes),
+                Transfer::Copy { from, to } => at(to).copy_from_nonoverlapping(at(from), bytes),
+                Transfer::Zero { to } => at(to).write_bytes(0, bytes),
+            }
+        }
+        Ok(())
+    }
+
+    unsafe fn synchronize_stream(&self, _: Handle) -> Result<(), Error> {
+        Ok(())
+    }
+
+    unsafe fn record(&self, _: Handle, event: Handle) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the event.
+        unsafe { stamp(event) }.store(self.opened.elapsed().as_nanos() as u64, Ordering::Relaxed);
+        Ok(())
+    }
+
+    unsafe fn wait(&self, _: Handle, _: Handle) -> Result<(), Error> {
+        Ok(())
+    }
+
+    unsafe fn synchronize_event(&self, _: Handle) -> Result<(), Error> {
+        Ok(())
+    }
+
+    unsafe fn elapsed(&self, start: Handle, end: Handle) -> Result<f64, Error> {
+        // SAFETY: the caller vouches for the events.
+        let [start, end] = [start, end].map(|at| unsafe { stamp(at) }.load(Ordering::Relaxed));
+        Ok(end.wrapping_sub(start) as i64 as f64 / 1e9)
+    }
+}
+
+impl Function for Kernel {
+    unsafe fn launch(&self, _: Handle, groups: u64, words: &mut [u64]) -> Result<(), Error> {
+        // SAFETY: by the launch ABI, the code starts with a function of this type.
+        let entry = unsafe { std::mem::transmute::<*const u8, EntryPoint>(self.code.as_ptr()) };
+        let words = &*words;
+        // SAFETY: the caller vouches for the words, and no other thread has this scratch.
+        let run = |first, count, scratch| unsafe { entry(words.as_ptr(), first, count, scratch) };
+
+        let shares = (groups.saturating_mul(self.group_work) / THREAD_SHARE).min(groups);
+        let threads = shares.min(rayon::current_num_threads() as u64);
+        if threads < 2 {
+            return self.cpu.with_scratch(self.scratch_bytes, |scratch| run(0, groups, scratch));
+        }
+        let piece = groups.div_ceil(threads * PIECES);
+        let next = AtomicU64::new(0);
+        (0..threads as usize).into_par_iter().try_for_each(|_| {
+            self.cpu.with_scratch(self.scratch_bytes, |scratch| {
+                let firsts = std::iter::repeat_with(|| next.fetch_add(piece, Ordering::Relaxed));
+                for first in firsts.take_while(|&first| first < groups) {
+                    run(first, piece.min(groups - first), scratch);
+                }
+            })
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! An open device.
+
+use std::fmt;
+
+use crate::Error;
+use crate::driver::{Driver, Resource, Transfer};
+use crate::program::Residents;
+use crate::stream::Stream;
+
+/// A device. A process opens each once and never closes it, so this is a plain reference.
+#[derive(Clone, Copy)]
+pub struct Device(pub(crate) &'static Shared);
+
+pub(crate) struct Shared {
+    name: String,
+    target: String,
+    description: String,
+    pub(crate) driver: &'static dyn Driver,
+    pub(crate) residents: Residents,
+    stream: Stream,
+    blank: Box<dyn Resource>,
+}
+
+/// The bytes that a kernel may read at the address of something empty.
+pub(crate) const BLANK_BYTES: usize = 16;
+
+impl Device {
+    pub(crate) fn new(
+        name: String,
+        target: String,
+        description: String,
+        driver: &'static dyn Driver,
+    ) -> Result<Self, Error> {
+        let stream = Stream::on(driver)?;
+        let Some(blank) = driver.allocate(BLANK_BYTES)? else {
+            return Err(Error::OutOfMemory { device: name, bytes: BLANK_BYTES });
+        };
+        // SAFETY: the range was just allocated.
+        unsafe { stream.transfer_now(Transfer::Zero { to: blank.handle() }, BLANK_BYTES)? };
+        let residents = Residents::default();
+        let shared = Shared { name, target, description, driver, residents, stream, blank };
+        Ok(Self(Box::leak(Box::new(shared))))
+    }
+
+    /// `cpu`, `hip:N` or `cuda:N`.
+    pub fn name(self) -> &'static str {
+        &self.0.name
+    }
+
+    /// The name of the target that its kernels are compiled for.
+    pub fn target(self) -> &'static str {
+        &self.0.target
+    }
+
+    /// The product's name.
+    pub fn description(self) -> &'static str {
+        &self.0.description
+    }
+
+    /// Whether its memory is the host's.
+    pub fn is_cpu(self) -> bool {
+        self.name() == "cpu"
+    }
+
+    /// The stream of calls that block.
+    pub fn stream(self) -> &'static Stream {
+        &self.0.stream
+    }
+
+    /// A new stream.
+    pub fn create_stream(self) -> Result<Stream, Error> {
+        Stream::on(self.0.driver)
+    }
+
+    /// The address to pass for an empty array or workspace.
+    pub fn blank(self) -> usize {
+        self.0.blank.handle()
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.name(), self.target())
+    }
+}

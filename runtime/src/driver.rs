@@ -1,0 +1,60 @@
+//! What every kind of device can do.
+
+use fftsmith_ir::Binary;
+
+use crate::Error;
+
+/// A driver's word for a stream, an event, a module or a function.
+pub(crate) type Handle = usize;
+
+/// Memory, a stream or an event, which dropping releases.
+pub(crate) trait Resource: Send + Sync {
+    /// The driver's word for it; for memory, its address.
+    fn handle(&self) -> Handle;
+}
+
+/// A loaded kernel, which dropping unloads.
+pub(crate) trait Function: Send + Sync {
+    /// Queues `groups` workgroups. The last of `words` is spare, for the driver's own use.
+    ///
+    /// # Safety
+    ///
+    /// The stream is the device's, and the other words are arguments on which the kernel is sound.
+    unsafe fn launch(&self, stream: Handle, groups: u64, words: &mut [u64]) -> Result<(), Error>;
+}
+
+/// Where the bytes of a transfer come from and go to.
+#[derive(Clone, Copy)]
+pub(crate) enum Transfer {
+    Upload { from: *const u8, to: usize },
+    Download { from: usize, to: *mut u8 },
+    Copy { from: usize, to: usize },
+    Zero { to: usize },
+}
+
+/// One device. Every handle that a method takes must be a live one of this device.
+pub(crate) trait Driver: Send + Sync {
+    /// Memory aligned to 64 bytes, or `None` if there is too little. `bytes` is not 0.
+    fn allocate(&'static self, bytes: usize) -> Result<Option<Box<dyn Resource>>, Error>;
+
+    fn create_stream(&'static self) -> Result<Box<dyn Resource>, Error>;
+
+    fn create_event(&'static self) -> Result<Box<dyn Resource>, Error>;
+
+    fn load(&'static self, binary: &Binary) -> Result<Box<dyn Function>, Error>;
+
+    /// Queues a transfer between two ranges that stay valid until it ends and do not overlap.
+    unsafe fn transfer(&self, stream: Handle, what: Transfer, bytes: usize) -> Result<(), Error>;
+
+    unsafe fn synchronize_stream(&self, stream: Handle) -> Result<(), Error>;
+
+    unsafe fn record(&self, stream: Handle, event: Handle) -> Result<(), Error>;
+
+    /// Holds back the stream's later work until the event, without blocking the host.
+    unsafe fn wait(&self, stream: Handle, event: Handle) -> Result<(), Error>;
+
+    unsafe fn synchronize_event(&self, event: Handle) -> Result<(), Error>;
+
+    /// The seconds between two events that have happened.
+    unsafe fn elapsed(&self, start: Handle, end: Handle) -> Result<f64, Error>;
+}

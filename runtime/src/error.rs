@@ -1,0 +1,87 @@
+//! What can go wrong on a device.
+
+use std::io;
+
+use fftsmith_ir::ExprError;
+
+/// A failure to find, open or use a device.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The name is not that of any device.
+    #[error("`{0}` is not a device: the names are `cpu`, `hip[:N]` and `cuda[:N]`")]
+    Name(String),
+    /// No candidate for a vendor's library could be loaded.
+    #[error("could not load the {api} library; tried {}", .attempts.join("; "))]
+    Library {
+        /// `HIP` or `CUDA`.
+        api: &'static str,
+        /// Each file, with the loader's reason.
+        attempts: Vec<String>,
+    },
+    /// The library lacks a function.
+    #[error("{library} has no function {symbol}")]
+    Symbol {
+        /// The library's file.
+        library: String,
+        /// The function.
+        symbol: &'static str,
+    },
+    /// The library works, and has no such GPU.
+    #[error("there is no device {name}: {library} reports {count} GPUs")]
+    Absent {
+        /// The name that was asked for.
+        name: String,
+        /// The library's file.
+        library: String,
+        /// How many GPUs it has.
+        count: usize,
+    },
+    /// The system has a GPU that cannot be used.
+    #[error(
+        "{node} shows that there is a GPU, but it cannot be used: {reason} \
+         (FFTSMITH_DEVICE=cpu chooses the CPU)"
+    )]
+    Unusable {
+        /// The device file of the kernel's driver.
+        node: &'static str,
+        /// What stands in the way.
+        reason: Box<dyn std::error::Error + Send + Sync>,
+    },
+    /// An allocation failed.
+    #[error("{device} is out of memory: {bytes} bytes were asked for")]
+    OutOfMemory {
+        /// The device's name.
+        device: String,
+        /// The size of the allocation.
+        bytes: usize,
+    },
+    /// A function of a vendor's library failed.
+    #[error("{function} failed with {name} ({code})")]
+    Call {
+        /// The function.
+        function: &'static str,
+        /// Its result.
+        code: i32,
+        /// The library's name for the result.
+        name: String,
+    },
+    /// A driver refused a kernel.
+    #[error("could not load the kernel {kernel}: {cause}{}{log}", if .log.is_empty() { "" } else { "\n" })]
+    Load {
+        /// The kernel's symbol.
+        kernel: String,
+        /// The failure.
+        cause: Box<Error>,
+        /// What the driver's compiler said, if anything.
+        log: String,
+    },
+    /// The system refused executable memory.
+    #[error("could not map executable memory: {0}")]
+    Mapping(io::Error),
+    /// A size of a launch has no value.
+    #[error(transparent)]
+    Size(#[from] ExprError),
+    /// A program breaks the launch ABI.
+    #[error("the program is malformed: {0}")]
+    Malformed(&'static str),
+}

@@ -1,0 +1,270 @@
+//! The driver of a GPU: all that HIP and CUDA do alike.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::ptr;
+use std::sync::Arc;
+
+use fftsmith_ir::Binary;
+
+use crate::Error;
+use crate::api::{self, Common, Entry, call};
+use crate::driver::{Driver, Function, Handle, Resource, Transfer};
+
+/// What a vendor's library says of one GPU.
+pub(crate) struct Identity {
+    pub(crate) target: String,
+    pub(crate) description: String,
+    /// What [`Vendor::enter`] takes to make this GPU current.
+    pub(crate) context: Handle,
+}
+
+/// Where the vendors differ.
+pub(crate) trait Vendor: Send + Sync {
+    fn common(&self) -> &Common;
+
+    /// The library's name for a result: a static string, or null.
+    fn error_name(&self, code: i32) -> *const c_char;
+
+    /// Starts the library, and counts its GPUs.
+    fn count(&self) -> Result<usize, Error>;
+
+    fn open(&self, ordinal: i32) -> Result<Identity, Error>;
+
+    /// Makes a GPU current on this thread, and returns what `leave` needs to undo that, if any.
+    fn enter(&self, context: Handle) -> Result<Option<Handle>, Error>;
+
+    fn leave(&self, previous: Handle) -> Result<(), Error>;
+
+    /// Loads a module on the current GPU. `log` receives the messages of the driver's compiler.
+    fn load_module(&self, code: &[u8], log: &mut String) -> Result<Handle, Error>;
+
+    /// Lets a live function be launched with this much dynamic shared memory.
+    unsafe fn allow_shared(&self, function: Handle, bytes: u32) -> Result<(), Error>;
+
+    /// The most workgroups of this size in one launch.
+    fn max_groups(&self, workgroup_size: u32) -> u32;
+
+    /// The key that ends a launch's packed arguments.
+    fn arguments_end(&self) -> usize;
+
+    fn check(&self, function: &'static str, code: i32) -> Result<(), Error> {
+        if code == 0 {
+            return Ok(());
+        }
+        let name = self.error_name(code);
+        // SAFETY: a name that is not null is a static C string.
+        let name =
+            if name.is_null() { c"an unknown code" } else { unsafe { CStr::from_ptr(name) } };
+        Err(Error::Call { function, code, name: name.to_string_lossy().into_owned() })
+    }
+}
+
+/// One GPU of either vendor.
+pub(crate) struct Gpu {
+    vendor: &'static dyn Vendor,
+    api: Common,
+    context: Handle,
+}
+
+type Release = Entry<unsafe extern "C" fn(Handle) -> i32>;
+type Create = Entry<unsafe extern "C" fn(*mut Handle, u32) -> i32>;
+
+/// Something of a GPU, with the function that releases it.
+struct Owned {
+    gpu: &'static Gpu,
+    handle: Handle,
+    release: Release,
+}
+
+struct Kernel {
+    module: Owned,
+    function: Handle,
+    workgroup_size: u32,
+    shared_bytes: u32,
+    /// Some versions of HIP read the image again after loading it.
+    _code: Arc<[u8]>,
+}
+
+impl Gpu {
+    pub(crate) fn new(vendor: &'static dyn Vendor, context: Handle) -> Self {
+        Self { vendor, api: *vendor.common(), context }
+    }
+
+    /// Runs `work` with this GPU current, and leaves the thread as the application had it.
+    fn current<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        let previous = self.vendor.enter(self.context)?;
+        let result = work();
+        let left = previous.map_or(Ok(()), |previous| self.vendor.leave(previous));
+        result.and_then(|value| left.map(|()| value))
+    }
+
+    fn create(
+        &'static self,
+        create: Create,
+        flags: u32,
+        release: Release,
+    ) -> Result<Box<dyn Resource>, Error> {
+        let mut handle = 0;
+        // SAFETY: the function writes one handle.
+        self.current(|| unsafe { call!(self.vendor, create, &mut handle, flags) })?;
+        Ok(Box::new(Owned { gpu: self, handle, release }))
+    }
+
+    fn load_kernel(&'static self, binary: &Binary, log: &mut String) -> Result<Kernel, Error> {
+        let name = CString::new(binary.name.as_str())
+            .map_err(|_| Error::Malformed("a kernel's name holds a NUL"))?;
+        let handle = self.vendor.load_module(&binary.code, log)?;
+        let module = Owned { gpu: self, handle, release: self.api.unload };
+        let mut function = 0;
+        // SAFETY: the module is live, the name ends in a NUL, and the function is the module's.
+        unsafe {
+            call!(self.vendor, self.api.function, &mut function, handle, name.as_ptr())?;
+            self.vendor.allow_shared(function, binary.launch_bytes)?;
+        }
+        Ok(Kernel {
+            module,
+            function,
+            workgroup_size: binary.workgroup_size,
+            shared_bytes: binary.launch_bytes,
+            _code: Arc::clone(&binary.code),
+        })
+    }
+}
+
+impl Driver for Gpu {
+    fn allocate(&'static self, bytes: usize) -> Result<Option<Box<dyn Resource>>, Error> {
+        let mut handle = 0;
+        // SAFETY: the function writes one address.
+        match self.current(|| unsafe { call!(self.vendor, self.api.allocate, &mut handle, bytes) })
+        {
+            Ok(()) => Ok(Some(Box::new(Owned { gpu: self, handle, release: self.api.free }))),
+            Err(Error::Call { code: api::OUT_OF_MEMORY, .. }) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn create_stream(&'static self) -> Result<Box<dyn Resource>, Error> {
+        self.create(self.api.create_stream, api::NON_BLOCKING, self.api.destroy_stream)
+    }
+
+    fn create_event(&'static self) -> Result<Box<dyn Resource>, Error> {
+        self.create(self.api.create_event, 0, self.api.destroy_event)
+    }
+
+    fn load(&'static self, binary: &Binary) -> Result<Box<dyn Function>, Error> {
+        let mut log = String::new();
+        match self.current(|| self.load_kernel(binary, &mut log)) {
+            Ok(kernel) => Ok(Box::new(kernel)),
+            Err(cause) => {
+                Err(Error::Load { kernel: binary.name.clone(), cause: cause.into(), log })
+            }
+        }
+    }
+
+    unsafe fn transfer(&self, stream: Handle, what: Transfer, bytes: usize) -> Result<(), Error> {
+        let Self { vendor, api, .. } = self;
+        // SAFETY: the caller vouches for the stream and both ranges.
+        self.current(|| unsafe {
+            match what {
+                Transfer::Upload { from, to } => call!(vendor, api.upload, to, from, bytes, stream),
+                Transfer::Download { from, to } => {
+                    call!(vendor, api.download, to, from, bytes, stream)
+                }
+                Transfer::Copy { from, to } => call!(vendor, api.copy, to, from, bytes, stream),
+                Transfer::Zero { to } => call!(vendor, api.fill, to, 0, bytes, stream),
+            }
+        })
+    }
+
+    unsafe fn synchronize_stream(&self, stream: Handle) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the stream.
+        self.current(|| unsafe { call!(self.vendor, self.api.synchronize_stream, stream) })
+    }
+
+    unsafe fn record(&self, stream: Handle, event: Handle) -> Result<(), Error> {
+        // SAFETY: the caller vouches for both handles.
+        self.current(|| unsafe { call!(self.vendor, self.api.record, event, stream) })
+    }
+
+    unsafe fn wait(&self, stream: Handle, event: Handle) -> Result<(), Error> {
+        // SAFETY: the caller vouches for both handles.
+        self.current(|| unsafe { call!(self.vendor, self.api.wait, stream, event, 0) })
+    }
+
+    unsafe fn synchronize_event(&self, event: Handle) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the event.
+        self.current(|| unsafe { call!(self.vendor, self.api.synchronize_event, event) })
+    }
+
+    unsafe fn elapsed(&self, start: Handle, end: Handle) -> Result<f64, Error> {
+        let mut millis = 0.0;
+        // SAFETY: the caller vouches for the events, and the function writes one float.
+        self.current(|| unsafe { call!(self.vendor, self.api.elapsed, &mut millis, start, end) })?;
+        Ok(f64::from(millis) / 1000.0)
+    }
+}
+
+impl Resource for Owned {
+    fn handle(&self) -> Handle {
+        self.handle
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        let Self { gpu, handle, release } = *self;
+        // A failure means that the library has shut down or the GPU is lost, and either has
+        // released everything. Logging it is not safe in a thread-local destructor.
+        // SAFETY: the handle is released once, by the function that goes with it.
+        let _ = gpu.current(|| unsafe { call!(gpu.vendor, release, handle) });
+    }
+}
+
+/// The first workgroup and the number of workgroups of each part of a launch.
+fn parts(groups: u64, most: u32) -> impl Iterator<Item = (u64, u32)> {
+    let firsts = (0..groups).step_by(most as usize);
+    firsts.map(move |first| (first, (groups - first).min(most.into()) as u32))
+}
+
+impl Function for Kernel {
+    unsafe fn launch(&self, stream: Handle, groups: u64, words: &mut [u64]) -> Result<(), Error> {
+        let Self { function, workgroup_size, shared_bytes, .. } = *self;
+        let gpu = self.module.gpu;
+        gpu.current(|| {
+            for (first, count) in parts(groups, gpu.vendor.max_groups(workgroup_size)) {
+                words[words.len() - 1] = first;
+                let mut size = size_of_val(words);
+                let mut packed: [*mut c_void; 5] = [
+                    ptr::without_provenance_mut(api::ARGUMENTS_POINTER),
+                    words.as_mut_ptr().cast(),
+                    ptr::without_provenance_mut(api::ARGUMENTS_SIZE),
+                    (&raw mut size).cast(),
+                    ptr::without_provenance_mut(gpu.vendor.arguments_end()),
+                ];
+                let (none, packed) = (ptr::null_mut(), packed.as_mut_ptr());
+                // SAFETY: the caller vouches for the stream and the words, which the library
+                // copies before it returns.
+                let code = unsafe {
+                    let (launch, x) = (gpu.api.launch.call, workgroup_size);
+                    launch(function, count, 1, 1, x, 1, 1, shared_bytes, stream, none, packed)
+                };
+                gpu.vendor.check(gpu.api.launch.name, code)?;
+            }
+            Ok(())
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parts;
+
+    #[test]
+    fn parts_cover_a_launch_once() {
+        let split = |groups, most| parts(groups, most).collect::<Vec<_>>();
+        assert_eq!(split(0, 5), []);
+        assert_eq!(split(5, 5), [(0, 5)]);
+        assert_eq!(split(11, 5), [(0, 5), (5, 5), (10, 1)]);
+        assert_eq!(split(1 << 32, u32::MAX), [(0, u32::MAX), (u32::MAX.into(), 1)]);
+    }
+}

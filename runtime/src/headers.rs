@@ -1,0 +1,160 @@
+//! Compares our declarations with the vendors' headers, through the C compiler.
+//!
+//! `HIP_PATH` and `CUDA_PATH` name the directories that hold `include`.
+
+use std::io::Write;
+use std::mem::offset_of;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use crate::api::{self, Common, Signature};
+use crate::{cuda, hip};
+
+struct Header {
+    directory: PathBuf,
+    file: &'static str,
+}
+
+impl Header {
+    fn find(variable: &str, roots: [&str; 2], file: &'static str) -> Option<Self> {
+        let roots = std::env::var_os(variable).into_iter().chain(roots.map(Into::into));
+        let mut directories = roots.map(|root| PathBuf::from(root).join("include"));
+        let directory = directories.find(|directory| directory.join(file).exists());
+        if directory.is_none() {
+            eprintln!("skipped: {file} is not installed");
+        }
+        Some(Self { directory: directory?, file })
+    }
+
+    fn compile(&self, mode: &str, source: &str) -> String {
+        let mut compiler = Command::new("cc")
+            .args([mode, "-P", "-D__HIP_PLATFORM_AMD__", "-xc", "-", "-I"])
+            .arg(&self.directory)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        write!(compiler.stdin.take().unwrap(), "#include <{}>\n{source}", self.file).unwrap();
+        let output = compiler.wait_with_output().unwrap();
+        assert!(output.status.success(), "{} disagrees:\n{source}", self.file);
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn check_constants(&self, preamble: &str, constants: &[(&str, usize)]) {
+        let asserts = constants.iter().map(|(constant, ours)| {
+            format!("_Static_assert((size_t)({constant}) == {ours}, \"{constant}\");\n")
+        });
+        self.compile("-fsyntax-only", &format!("{preamble}\n{}", asserts.collect::<String>()));
+    }
+
+    fn check_signatures(&self, signatures: &[Signature], column: usize) {
+        let text = self.compile("-E", "");
+        for (symbols, parameters, result) in signatures {
+            // The headers' macros have added the suffixes, so a symbol that lacks its own is not
+            // found, unless the library still has it with the same type.
+            let declared = ["", "R0600", "_v2"].into_iter().find_map(|suffix| {
+                let kept =
+                    matches!(symbols[column], "hipGetDeviceProperties" | "cuEventElapsedTime");
+                let start = format!(" {}{suffix}(", symbols[column]);
+                text.split_once(&start).filter(|_| suffix.is_empty() || kept)
+            });
+            let (before, after) = declared.unwrap_or_else(|| panic!("no {}", symbols[column]));
+            let mut theirs: Vec<_> = after.split(')').next().unwrap().split(',').collect();
+            for parameter in &mut theirs {
+                *parameter =
+                    parameter.trim().trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
+            }
+            theirs.push(before.rsplit('\n').next().unwrap());
+            let ours: Vec<_> = parameters.iter().chain([result]).collect();
+            assert_eq!(ours.len(), theirs.len(), "{}", symbols[column]);
+            for (ours, theirs) in ours.into_iter().zip(theirs) {
+                let ours: String = ours.split_whitespace().collect();
+                let theirs: String = theirs.split_whitespace().collect();
+                let agrees = rust_types(&theirs).contains(&ours.as_str());
+                assert!(agrees, "{}: {theirs} is not {ours}", symbols[column]);
+            }
+        }
+    }
+}
+
+/// The Rust types that pass as a C type does. Both are written without spaces.
+fn rust_types(c: &str) -> &'static [&'static str] {
+    match c {
+        "int" | "hipError_t" | "CUresult" | "CUdevice" => &["i32"],
+        "CUdevice_attribute" | "CUfunction_attribute" => &["i32"],
+        "int*" | "CUdevice*" | "CUjit_option*" => &["*muti32"],
+        "unsigned" | "unsignedint" => &["u32"],
+        "unsignedchar" => &["u8"],
+        "size_t" | "hipDeviceptr_t" | "CUdeviceptr" => &["usize"],
+        "CUdeviceptr*" => &["*mutusize"],
+        "float*" => &["*mutf32"],
+        "char*" => &["*mutc_char"],
+        "constchar*" => &["*constc_char"],
+        "constchar**" => &["*mut*constc_char"],
+        "constvoid*" => &["*constu8"],
+        "void*" => &["usize", "*constu8", "*mutu8"],
+        "void**" => &["*mutusize", "*mut*mutc_void"],
+        "hipDeviceProp_t*" | "hipDeviceProp_tR0600*" => &["*mutProperties"],
+        "hipStream_t" | "hipEvent_t" | "hipModule_t" | "hipFunction_t" => &["Handle"],
+        "CUstream" | "CUevent" | "CUmodule" | "CUfunction" | "CUcontext" => &["Handle"],
+        _ if c.strip_suffix('*').is_some_and(|c| rust_types(c) == ["Handle"]) => &["*mutHandle"],
+        _ => &[],
+    }
+}
+
+#[test]
+fn hip_agrees_with_its_header() {
+    let Some(header) = Header::find("HIP_PATH", ["/usr", "/opt/rocm"], "hip/hip_runtime_api.h")
+    else {
+        return;
+    };
+    header.check_signatures(Common::SIGNATURES, 0);
+    header.check_signatures(hip::Functions::SIGNATURES, 0);
+    let preamble = "#include <stddef.h>
+        #if HIP_VERSION_MAJOR < 6
+        typedef hipDeviceProp_t Old;
+        #else
+        #include <hip/hip_deprecated.h>
+        typedef hipDeviceProp_tR0000 Old;
+        #endif";
+    let constants = [
+        ("sizeof(Old)", size_of::<hip::Properties>()),
+        ("_Alignof(Old)", align_of::<hip::Properties>()),
+        ("offsetof(Old, name)", offset_of!(hip::Properties, name)),
+        ("offsetof(Old, gcnArchName)", offset_of!(hip::Properties, architecture)),
+        ("sizeof(hipError_t)", size_of::<i32>()),
+        ("hipErrorOutOfMemory", api::OUT_OF_MEMORY as usize),
+        ("hipErrorNoDevice", api::NO_DEVICE as usize),
+        ("hipStreamNonBlocking", api::NON_BLOCKING as usize),
+        ("HIP_LAUNCH_PARAM_BUFFER_POINTER", api::ARGUMENTS_POINTER),
+        ("HIP_LAUNCH_PARAM_BUFFER_SIZE", api::ARGUMENTS_SIZE),
+        ("HIP_LAUNCH_PARAM_END", hip::ARGUMENTS_END),
+    ];
+    header.check_constants(preamble, &constants);
+}
+
+#[test]
+fn cuda_agrees_with_its_header() {
+    let Some(header) = Header::find("CUDA_PATH", ["/usr", "/usr/local/cuda"], "cuda.h") else {
+        return;
+    };
+    header.check_signatures(Common::SIGNATURES, 1);
+    header.check_signatures(cuda::Functions::SIGNATURES, 0);
+    let constants = [
+        ("sizeof(CUdeviceptr)", size_of::<usize>()),
+        ("sizeof(CUjit_option)", size_of::<i32>()),
+        ("CUDA_ERROR_OUT_OF_MEMORY", api::OUT_OF_MEMORY as usize),
+        ("CUDA_ERROR_NO_DEVICE", api::NO_DEVICE as usize),
+        ("CUDA_ERROR_STUB_LIBRARY", cuda::STUB_LIBRARY as usize),
+        ("CU_STREAM_NON_BLOCKING", api::NON_BLOCKING as usize),
+        ("CU_LAUNCH_PARAM_BUFFER_POINTER", api::ARGUMENTS_POINTER),
+        ("CU_LAUNCH_PARAM_BUFFER_SIZE", api::ARGUMENTS_SIZE),
+        ("CU_LAUNCH_PARAM_END", cuda::ARGUMENTS_END),
+        ("CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR", cuda::CAPABILITY_MAJOR as usize),
+        ("CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR", cuda::CAPABILITY_MINOR as usize),
+        ("CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES", cuda::MAX_DYNAMIC_SHARED as usize),
+        ("CU_JIT_ERROR_LOG_BUFFER", cuda::ERROR_LOG as usize),
+        ("CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES", cuda::ERROR_LOG_SIZE as usize),
+    ];
+    header.check_constants("", &constants);
+}

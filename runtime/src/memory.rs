@@ -1,0 +1,101 @@
+//! Memory on a device.
+
+use std::sync::Mutex;
+
+use crate::device::BLANK_BYTES;
+use crate::driver::{Resource, Transfer};
+use crate::stream::Uses;
+use crate::{Access, Device, Error, Stream, lock};
+
+/// An allocation, aligned to 64 bytes. Dropping it waits for the work that uses it.
+///
+/// The methods panic on a range outside it, or on a stream or memory of another device.
+pub struct Memory {
+    device: Device,
+    allocation: Box<dyn Resource>,
+    bytes: usize,
+    pub(crate) uses: Mutex<Uses>,
+}
+
+impl Device {
+    /// Memory that holds arbitrary bytes.
+    pub fn allocate(self, bytes: usize) -> Result<Memory, Error> {
+        // Drivers round sizes up, which must not wrap.
+        let possible = isize::try_from(bytes).is_ok();
+        let allocation =
+            if possible { self.0.driver.allocate(bytes.max(BLANK_BYTES))? } else { None };
+        let allocation =
+            allocation.ok_or_else(|| Error::OutOfMemory { device: self.name().into(), bytes })?;
+        Ok(Memory { device: self, allocation, bytes, uses: Mutex::default() })
+    }
+
+    /// Memory that holds zeros.
+    pub fn allocate_zeroed(self, bytes: usize) -> Result<Memory, Error> {
+        let memory = self.allocate(bytes)?;
+        // The CPU's is zero already, and its pages are best first touched by those who use them.
+        if !self.is_cpu() {
+            // SAFETY: the range was just allocated.
+            unsafe { self.stream().transfer_now(Transfer::Zero { to: memory.address() }, bytes)? };
+        }
+        Ok(memory)
+    }
+
+    /// Memory that holds a copy of `bytes`.
+    pub fn upload(self, bytes: &[u8]) -> Result<Memory, Error> {
+        let mut memory = self.allocate(bytes.len())?;
+        memory.write(0, bytes)?;
+        Ok(memory)
+    }
+}
+
+impl Memory {
+    /// The device that holds it.
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    /// The address of its first byte, on the device.
+    pub fn address(&self) -> usize {
+        self.allocation.handle()
+    }
+
+    /// Its size.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    fn range(&self, offset: usize, bytes: usize) -> usize {
+        assert!(offset <= self.bytes && bytes <= self.bytes - offset, "a range is out of bounds");
+        self.address() + offset
+    }
+
+    /// Waits for the work that uses it, and copies `from` to `offset`.
+    pub fn write(&mut self, offset: usize, from: &[u8]) -> Result<(), Error> {
+        let what = Transfer::Upload { from: from.as_ptr(), to: self.range(offset, from.len()) };
+        lock(&self.uses).settle(Access::Write)?;
+        // SAFETY: the range is inside the allocation, which nothing else uses.
+        unsafe { self.device.stream().transfer_now(what, from.len()) }
+    }
+
+    /// Waits for the work that writes it, and fills `to` from `offset`.
+    pub fn read(&self, offset: usize, to: &mut [u8]) -> Result<(), Error> {
+        let what = Transfer::Download { from: self.range(offset, to.len()), to: to.as_mut_ptr() };
+        lock(&self.uses).settle(Access::Read)?;
+        // SAFETY: the range is inside the allocation, which nothing writes.
+        unsafe { self.device.stream().transfer_now(what, to.len()) }
+    }
+
+    /// Queues a copy of all of `from` to the start of this memory.
+    pub fn copy_from(&mut self, from: &Self, stream: &Stream) -> Result<(), Error> {
+        let what = Transfer::Copy { from: from.address(), to: self.range(0, from.bytes) };
+        let memory = [(from, Access::Read), (&*self, Access::Write)];
+        // SAFETY: the ranges are inside two allocations, which `submit` keeps for the copy.
+        stream.submit(memory.into_iter(), || unsafe { stream.transfer(what, from.bytes) })
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        lock(&self.uses).drain();
+    }
+}

@@ -1,0 +1,173 @@
+//! Loading and launching programs.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, Weak};
+
+use fftsmith_ir::{Argument, Binary, Bindings, Expr, Operand, Program};
+
+use crate::driver::Function;
+use crate::stream::Uses;
+use crate::{Access, Device, Error, Memory, Stream, lock};
+
+/// The 4096 bytes of arguments that both vendors allow, with the first workgroup's number.
+const MAX_WORDS: usize = 512;
+
+/// All of a binary that a loaded kernel depends on.
+type KernelKey = (String, Arc<[u8]>, u32, u32);
+
+/// The kernels and tables that a device holds, by their contents, while a program uses them.
+#[derive(Default)]
+pub(crate) struct Residents {
+    kernels: Mutex<HashMap<KernelKey, Weak<dyn Function>>>,
+    tables: Mutex<HashMap<Arc<[u8]>, Weak<Memory>>>,
+}
+
+/// A program whose kernels and tables are on a device. Dropping it waits for its launches.
+pub struct Loaded {
+    device: Device,
+    program: Arc<Program<Binary>>,
+    kernels: Vec<Arc<dyn Function>>,
+    tables: Vec<Arc<Memory>>,
+    uses: Mutex<Uses>,
+}
+
+/// What differs from one run of a program to the next.
+pub struct Call<'a> {
+    /// The extents and strides.
+    pub bindings: &'a Bindings,
+    /// For an array, its address and 0. For an input without axes, its two words.
+    pub operands: &'a dyn Fn(Operand) -> [u64; 2],
+    /// The address of the workspace, or [`Device::blank`] if it is empty.
+    pub workspace: usize,
+}
+
+fn share<K: Eq + Hash, V: ?Sized>(
+    residents: &Mutex<HashMap<K, Weak<V>>>,
+    key: K,
+    load: impl FnOnce() -> Result<Arc<V>, Error>,
+) -> Result<Arc<V>, Error> {
+    let mut residents = lock(residents);
+    if let Some(resident) = residents.get(&key).and_then(Weak::upgrade) {
+        return Ok(resident);
+    }
+    let loaded = load()?;
+    residents.retain(|_, resident| resident.strong_count() > 0);
+    residents.insert(key, Arc::downgrade(&loaded));
+    Ok(loaded)
+}
+
+/// Checks what launching takes for granted.
+fn check(program: &Program<Binary>) -> Result<(), Error> {
+    let require = |holds: bool, fault| if holds { Ok(()) } else { Err(Error::Malformed(fault)) };
+    for kernel in &program.kernels {
+        require(kernel.workgroup_size > 0 && !kernel.code.is_empty(), "a kernel is empty")?;
+    }
+    for launch in &program.launches {
+        require(launch.kernel < program.kernels.len(), "a launch names no kernel")?;
+        require(launch.arguments.len() < MAX_WORDS, "a launch has too many arguments")?;
+        let known = launch.arguments.iter().all(|argument| match *argument {
+            Argument::Table(table) => table < program.tables.len(),
+            Argument::Scalar { word, .. } => word < 2,
+            _ => true,
+        });
+        require(known, "an argument names no table or word")?;
+    }
+    Ok(())
+}
+
+fn count(expr: &Expr, bindings: &Bindings) -> Result<u64, Error> {
+    u64::try_from(expr.eval(bindings)?).map_err(|_| Error::Malformed("a size is negative"))
+}
+
+impl Device {
+    /// Loads those kernels and tables of a program that the device does not hold yet.
+    ///
+    /// # Safety
+    ///
+    /// The binaries are whole ones from a back end: drivers read them without knowing their size.
+    pub unsafe fn load(self, program: Arc<Program<Binary>>) -> Result<Loaded, Error> {
+        check(&program)?;
+        let Residents { kernels, tables } = &self.0.residents;
+        let kernel = |binary: &Binary| {
+            let Binary { name, code, workgroup_size, launch_bytes, .. } = binary.clone();
+            share(kernels, (name, code, workgroup_size, launch_bytes), || {
+                tracing::debug!("loading {} on {}", binary.name, self.name());
+                self.0.driver.load(binary).map(Arc::from)
+            })
+        };
+        let table =
+            |bytes: &Arc<[u8]>| share(tables, bytes.clone(), || self.upload(bytes).map(Arc::new));
+        let kernels = program.kernels.iter().map(kernel).collect::<Result<_, _>>()?;
+        let tables = program.tables.iter().map(table).collect::<Result<_, _>>()?;
+        Ok(Loaded { device: self, program, kernels, tables, uses: Mutex::default() })
+    }
+}
+
+impl Loaded {
+    /// The program.
+    pub fn program(&self) -> &Program<Binary> {
+        &self.program
+    }
+
+    /// The size of the workspace. It also tries every other size of the call, so that a call that
+    /// passes here does not fail on one halfway.
+    pub fn workspace_bytes(&self, bindings: &Bindings) -> Result<usize, Error> {
+        for launch in &self.program.launches {
+            count(&launch.groups, bindings)?;
+            for argument in &launch.arguments {
+                if let Argument::Workspace(expr) | Argument::Integer(expr) = argument {
+                    expr.eval(bindings)?;
+                }
+            }
+        }
+        Ok(count(&self.program.workspace, bindings)? as usize)
+    }
+
+    /// Queues the launches, without allocating.
+    ///
+    /// # Safety
+    ///
+    /// The program is for this device's target, and the call is in its class of layouts. The
+    /// arrays and the workspace are large enough, and are neither freed nor used in a conflicting
+    /// way until the launches end; [`Stream::submit`] sees to that for [`Memory`].
+    ///
+    /// # Panics
+    ///
+    /// If the stream is another device's.
+    pub unsafe fn launch(&self, stream: &Stream, call: &Call<'_>) -> Result<(), Error> {
+        stream.assert_on(self.device.0.driver);
+        let mut words = [0; MAX_WORDS];
+        let queued = self.program.launches.iter().try_for_each(|launch| {
+            let groups = count(&launch.groups, call.bindings)?;
+            if groups == 0 {
+                return Ok(());
+            }
+            for (word, argument) in words.iter_mut().zip(&launch.arguments) {
+                *word = self.word(argument, call)?;
+            }
+            let words = &mut words[..=launch.arguments.len()];
+            // SAFETY: the caller vouches for the call, and `uses` keeps kernels and tables loaded.
+            unsafe { self.kernels[launch.kernel].launch(stream.handle(), groups, words) }
+        });
+        queued.and(lock(&self.uses).note(stream, Access::Read))
+    }
+
+    fn word(&self, argument: &Argument, call: &Call<'_>) -> Result<u64, Error> {
+        Ok(match argument {
+            Argument::Array(operand) => (call.operands)(*operand)[0],
+            Argument::Scalar { input, word } => (call.operands)(Operand::Input(*input))[*word],
+            Argument::Table(table) => self.tables[*table].address() as u64,
+            Argument::Workspace(offset) => {
+                (call.workspace as u64).wrapping_add_signed(offset.eval(call.bindings)?)
+            }
+            Argument::Integer(value) => value.eval(call.bindings)? as u64,
+        })
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        lock(&self.uses).drain();
+    }
+}
