@@ -1,1 +1,18 @@
-//! Internal to fftsmith: from kernel IR to LLVM IR.
+//! From kernel IR to LLVM IR, and through LLVM. Internal to `fftsmith`: it has no stable API.
+//!
+//! A GPU back end implements [`Vendor`], and calls [`machine_code`] or [`listing`].
+
+mod address;
+mod emitter;
+mod error;
+mod lowering;
+mod operations;
+mod pipeline;
+mod setup;
+mod vendor;
+
+pub use emitter::Emitter;
+pub use error::Error;
+pub use pipeline::{Listing, listing, machine_code};
+pub use setup::{Setup, version};
+pub use vendor::{Machine, ScalarBase, Vendor};

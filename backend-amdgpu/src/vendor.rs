@@ -1,0 +1,107 @@
+//! How a kernel is spelled for LLVM's AMDGPU target.
+
+use fftsmith_backend_llvm::{Emitter, Error, Machine, ScalarBase, Setup, Vendor};
+use fftsmith_ir::{Kernel, Target};
+use inkwell::GlobalVisibility;
+use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMCallConv};
+use inkwell::module::{FlagBehavior, Linkage};
+use inkwell::targets::FileType;
+use inkwell::values::GlobalValue;
+
+use crate::processors::{Gpu, SIMDS};
+
+/// Version 6 would need ROCm 6.3.
+const CODE_OBJECT_VERSION: u64 = 500;
+
+/// What a kernel is given, in registers or hidden arguments, unless it says that it has no use
+/// for it.
+const UNUSED_INPUTS: [&str; 18] = [
+    "cluster-id-x",
+    "cluster-id-y",
+    "cluster-id-z",
+    "completion-action",
+    "default-queue",
+    "dispatch-id",
+    "dispatch-ptr",
+    "flat-scratch-init",
+    "heap-ptr",
+    "hostcall-ptr",
+    "implicitarg-ptr",
+    "lds-kernel-id",
+    "multigrid-sync-arg",
+    "queue-ptr",
+    "workgroup-id-y",
+    "workgroup-id-z",
+    "workitem-id-y",
+    "workitem-id-z",
+];
+
+static SETUP: Setup = Setup::new(
+    inkwell::targets::Target::initialize_amd_gpu,
+    &[
+        // In the IR this takes quadratic time, to restate `noalias` on loads that are invariant anyway.
+        c"-amdgpu-ir-lower-kernel-arguments=0",
+        // Scheduling again seeks more occupancy than `resident_workgroups` asks for.
+        c"-amdgpu-disable-unclustered-high-rp-reschedule",
+        c"-amdgpu-disable-clustered-low-occupancy-reschedule",
+    ],
+);
+
+impl Vendor for Gpu {
+    const OUTPUT: FileType = FileType::Object;
+    const THREAD_ID: &str = "llvm.amdgcn.workitem.id.x";
+    const GROUP_ID: &str = "llvm.amdgcn.workgroup.id.x";
+
+    fn setup() -> &'static Setup {
+        &SETUP
+    }
+
+    fn target(&self) -> Target {
+        self.limits()
+    }
+
+    fn machine(&self) -> Machine<'_> {
+        let settings = self.settings.iter().map(|(feature, sign)| format!(",{sign}{feature}"));
+        let features = format!("+wavefrontsize{}", self.family.wave_size);
+        let features = features + &settings.collect::<String>();
+        Machine { triple: "amdgcn-amd-amdhsa", processor: self.processor, features }
+    }
+
+    fn scalar_base(&self) -> Option<ScalarBase> {
+        Some(ScalarBase { constant_bits: self.family.offset_bits, constraint: "s" })
+    }
+
+    fn declare(&self, emitter: &Emitter, kernel: &Kernel) {
+        let version = emitter.context.i32_type().const_int(CODE_OBJECT_VERSION, false);
+        let key = "amdhsa_code_object_version";
+        emitter.module.add_basic_value_flag(key, FlagBehavior::Error, version);
+        emitter.function.set_call_conventions(LLVMCallConv::LLVMAMDGPUKERNELCallConv as u32);
+        emitter.function.as_global_value().set_visibility(GlobalVisibility::Protected);
+
+        let size = kernel.workgroup_size;
+        emitter.attribute("amdgpu-flat-work-group-size", format!("{size},{size}"));
+        emitter.attribute("uniform-work-group-size", true);
+        let waves = size.div_ceil(self.family.wave_size).saturating_mul(kernel.resident_workgroups);
+        let simd_waves = waves.div_ceil(SIMDS).clamp(1, self.family.simd_waves);
+        emitter.attribute("amdgpu-waves-per-eu", simd_waves);
+        // Otherwise half of the registers are set aside for matrix instructions.
+        emitter.attribute("amdgpu-agpr-alloc", 0);
+        for input in UNUSED_INPUTS {
+            emitter.attribute(&format!("amdgpu-no-{input}"), "");
+        }
+    }
+
+    fn shared_memory<'c>(&self, emitter: &Emitter<'c>, bytes: u32) -> GlobalValue<'c> {
+        let array = emitter.shared_array(bytes);
+        array.set_linkage(Linkage::Internal);
+        array.set_initializer(&emitter.context.i8_type().array_type(bytes).get_undef());
+        array
+    }
+
+    fn barrier(&self, emitter: &Emitter) -> Result<(), Error> {
+        emitter.fence(LLVMAtomicOrdering::LLVMAtomicOrderingRelease, "workgroup");
+        emitter.call("llvm.amdgcn.s.barrier", &[], &[])?;
+        emitter.fence(LLVMAtomicOrdering::LLVMAtomicOrderingAcquire, "workgroup");
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! Loads, stores and their addresses.
+//!
+//! A GPU can add a base that the wave shares, a thread's 32-bit offset and a small constant within
+//! the access. LLVM selects instructions one block at a time, and finds that form only if the
+//! whole sum is in the block, so it is built again at each access.
+
+use fftsmith_ir::{Op, Param, Place, Type, Value};
+use inkwell::attributes::AttributeLoc;
+use inkwell::values::{BasicValue, BasicValueEnum, IntValue, PointerValue};
+
+use crate::emitter::flag;
+use crate::lowering::Lowering;
+use crate::{Emitter, Error, ScalarBase, Vendor};
+
+impl<'c, V: Vendor> Lowering<'_, 'c, V> {
+    pub(crate) fn load(&mut self, place: Place, ty: Type) -> Result<BasicValueEnum<'c>, Error> {
+        let emitter = self.emitter;
+        let value = emitter.builder.build_load(emitter.type_of(ty), self.address(place)?, "")?;
+        let load = value.as_instruction_value().expect("the builder never folds a load");
+        load.set_alignment(ty.size()).map_err(Error::llvm)?;
+        if matches!(place, Place::Global(pointer, _) if self.is_read_only(pointer)) {
+            let kind = emitter.context.get_kind_id("invariant.load");
+            load.set_metadata(emitter.context.metadata_node(&[]), kind).map_err(Error::llvm)?;
+        }
+        Ok(value)
+    }
+
+    pub(crate) fn store(&mut self, place: Place, value: Value) -> Result<(), Error> {
+        let store = self.emitter.builder.build_store(self.address(place)?, self.get(value))?;
+        store.set_alignment(self.kernel.type_of(value).size()).map_err(Error::llvm)
+    }
+
+    /// `pointer` plus an unsigned `I32` or a signed `I64`.
+    pub(crate) fn offset(
+        &self,
+        pointer: PointerValue<'c>,
+        bytes: Value,
+    ) -> Result<PointerValue<'c>, Error> {
+        let (bytes, wide) = (self.get(bytes).into_int_value(), self.emitter.context.i64_type());
+        self.add(pointer, self.emitter.builder.build_int_z_extend_or_bit_cast(bytes, wide, "")?)
+    }
+
+    fn address(&mut self, place: Place) -> Result<PointerValue<'c>, Error> {
+        let emitter = self.emitter;
+        match place {
+            Place::Shared(bytes, constant) => {
+                let start = *self.shared.get_or_insert_with(|| {
+                    self.vendor.shared_memory(emitter, self.kernel.shared_bytes).as_pointer_value()
+                });
+                self.add(self.add(start, self.get(bytes).into_int_value())?, emitter.i32(constant))
+            }
+            Place::Global(pointer, constant) => {
+                let (Some(mode), Some((base, bytes))) =
+                    (self.vendor.scalar_base(), self.base_and_offset(pointer))
+                else {
+                    return self.add(self.get(pointer).into_pointer_value(), emitter.i64(constant));
+                };
+                let (far, near) = split(constant, mode.constant_bits);
+                let far = self.hide(far, mode)?;
+                let base = self.add(self.get(base).into_pointer_value(), far)?;
+                self.add(self.offset(base, bytes)?, emitter.i64(near))
+            }
+        }
+    }
+
+    /// The operands of a pointer that ends in a 32-bit offset.
+    fn base_and_offset(&self, pointer: Value) -> Option<(Value, Value)> {
+        match *self.definition(pointer)? {
+            Op::Offset(base, bytes) if self.kernel.type_of(bytes) == Type::I32 => {
+                Some((base, bytes))
+            }
+            _ => None,
+        }
+    }
+
+    /// A constant that is too large for an access, passed through empty inline assembly. If LLVM
+    /// could see it, it would add it last, in 64 bits in each thread, rather than once to the base.
+    fn hide(&mut self, constant: i64, mode: ScalarBase) -> Result<IntValue<'c>, Error> {
+        let Emitter { context, builder, .. } = self.emitter;
+        let plain = self.emitter.i64(constant);
+        if constant == 0 {
+            return Ok(plain);
+        }
+        if let Some(&hidden) = self.hidden.get(&constant) {
+            return Ok(hidden);
+        }
+        let ty = plain.get_type().fn_type(&[plain.get_type().into()], false);
+        let constraints = format!("={},0", mode.constraint);
+        let nothing =
+            context.create_inline_asm(ty, String::new(), constraints, false, false, None, false);
+        let call = builder.build_indirect_call(ty, nothing, &[plain.into()], "")?;
+        for name in ["memory", "nounwind", "willreturn"] {
+            call.add_attribute(AttributeLoc::Function, flag(context, name));
+        }
+        let hidden = call.try_as_basic_value().unwrap_basic().into_int_value();
+        self.hidden.insert(constant, hidden);
+        Ok(hidden)
+    }
+
+    fn add(&self, to: PointerValue<'c>, bytes: IntValue<'c>) -> Result<PointerValue<'c>, Error> {
+        if bytes.is_null() {
+            return Ok(to);
+        }
+        let byte = self.emitter.context.i8_type();
+        // SAFETY: one index into bytes is well formed. It is not `inbounds`, as a partial sum may
+        // lie outside the buffer.
+        Ok(unsafe { self.emitter.builder.build_gep(byte, to, &[bytes], "") }?)
+    }
+
+    fn is_read_only(&self, pointer: Value) -> bool {
+        match self.definition(pointer) {
+            Some(&Op::Param(number)) => self.kernel.params[number as usize] == Param::ReadOnly,
+            Some(&Op::Offset(base, _)) => self.is_read_only(base),
+            Some(&Op::Select(_, a, b)) => self.is_read_only(a) && self.is_read_only(b),
+            _ => false,
+        }
+    }
+}
+
+/// A multiple of 2^`bits`, and a signed rest of `bits` bits, whose wrapping sum is `constant`.
+fn split(constant: i64, bits: u32) -> (i64, i64) {
+    let near = constant << (64 - bits) >> (64 - bits);
+    (constant.wrapping_sub(near), near)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::split;
+
+    #[test]
+    fn the_near_part_fits_the_instruction() {
+        assert_eq!(split(4095, 13), (0, 4095));
+        assert_eq!(split(4096, 13), (8192, -4096));
+        assert_eq!(split(-4097, 13), (-8192, 4095));
+        assert_eq!(split(i64::MAX, 13), (i64::MIN, -1));
+    }
+}

@@ -1,0 +1,206 @@
+//! Walks a kernel's statements, and turns its structured control flow into basic blocks.
+
+use std::collections::HashMap;
+
+use fftsmith_ir::{
+    BinaryOp, Block, Carried, Comparison, Conversion, Kernel, Merge, Op, Statement, Type, UnaryOp,
+    Value,
+};
+use inkwell::basic_block::BasicBlock;
+use inkwell::values::{BasicValueEnum, IntValue, PhiValue, PointerValue};
+
+use crate::{Emitter, Error, Vendor};
+
+/// The state of the walk.
+pub(crate) struct Lowering<'a, 'c, V> {
+    pub(crate) kernel: &'a Kernel,
+    pub(crate) vendor: &'a V,
+    pub(crate) emitter: &'a Emitter<'c>,
+    pub(crate) shared: Option<PointerValue<'c>>,
+    /// The current block's constants that LLVM cannot see.
+    pub(crate) hidden: HashMap<i64, IntValue<'c>>,
+    values: Vec<Option<BasicValueEnum<'c>>>,
+    definitions: Vec<Option<&'a Op>>,
+    block: BasicBlock<'c>,
+}
+
+/// Fills the emitter's function with a verified kernel.
+pub(crate) fn lower(kernel: &Kernel, vendor: &impl Vendor, emitter: &Emitter) -> Result<(), Error> {
+    vendor.declare(emitter, kernel);
+    let mut lowering = Lowering {
+        kernel,
+        vendor,
+        emitter,
+        shared: None,
+        hidden: HashMap::new(),
+        values: vec![None; kernel.types.len()],
+        definitions: vec![None; kernel.types.len()],
+        block: emitter.builder.get_insert_block().expect("an emitter starts in the entry block"),
+    };
+    lowering.statements(&kernel.body)?;
+    emitter.builder.build_return(None)?;
+    Ok(())
+}
+
+impl<'a, 'c, V: Vendor> Lowering<'a, 'c, V> {
+    pub(crate) fn get(&self, value: Value) -> BasicValueEnum<'c> {
+        self.values[value.index()].expect("the verifier has seen a definition before each use")
+    }
+
+    /// The operation that defines a value, unless an `If` or a `Loop` does.
+    pub(crate) fn definition(&self, value: Value) -> Option<&'a Op> {
+        self.definitions[value.index()]
+    }
+
+    fn statements(&mut self, block: &'a Block) -> Result<(), Error> {
+        block.iter().try_for_each(|statement| match statement {
+            Statement::Let(value, op) => {
+                self.values[value.index()] = Some(self.op(op, self.kernel.type_of(*value))?);
+                self.definitions[value.index()] = Some(op);
+                Ok(())
+            }
+            Statement::Store(place, value) => self.store(*place, *value),
+            Statement::Barrier => self.vendor.barrier(self.emitter),
+            Statement::If { condition, body, merges } => self.branch(*condition, body, merges),
+            Statement::Loop { count, index, carried, body } => {
+                self.repeat(*count, *index, carried, body)
+            }
+        })
+    }
+
+    fn op(&mut self, op: &Op, ty: Type) -> Result<BasicValueEnum<'c>, Error> {
+        let emitter = self.emitter;
+        match *op {
+            Op::Const(bits) => emitter.constant(bits, ty),
+            Op::Param(number) => Ok(self.param(number)),
+            Op::ThreadId => {
+                Ok(emitter.id(V::THREAD_ID, Some(0..self.kernel.workgroup_size))?.into())
+            }
+            Op::GroupId => {
+                let id = emitter.id(V::GROUP_ID, None)?.into();
+                let id = emitter.convert(Conversion::ZeroExtend, id, Type::I64)?;
+                emitter.binary(BinaryOp::Add, self.param(self.kernel.params.len() as u32), id)
+            }
+            Op::Unary(op, a) => emitter.unary(op, self.get(a)),
+            Op::Binary(op, a, b) => emitter.binary(op, self.get(a), self.get(b)),
+            Op::Fma(a, b, c) => emitter.apply("llvm.fma", &[a, b, c].map(|value| self.get(value))),
+            Op::Compare(op, a, b) => emitter.compare(op, self.get(a), self.get(b)),
+            Op::Select(mask, a, b) => emitter.select(self.get(mask), self.get(a), self.get(b)),
+            Op::Convert(op, a) => emitter.convert(op, self.get(a), ty),
+            Op::Pack(ref lanes) => {
+                emitter.pack(&lanes.iter().map(|&lane| self.get(lane)).collect::<Vec<_>>(), ty)
+            }
+            Op::Extract(vector, lane) => self.lane(vector, lane),
+            Op::Shuffle(a, b, ref picks) => {
+                let lanes = picks.iter().map(|&pick| self.pick(a, b, pick));
+                emitter.pack(&lanes.collect::<Result<Vec<_>, _>>()?, ty)
+            }
+            Op::Offset(pointer, bytes) => {
+                Ok(self.offset(self.get(pointer).into_pointer_value(), bytes)?.into())
+            }
+            Op::Load(place) => self.load(place, ty),
+        }
+    }
+
+    fn param(&self, number: u32) -> BasicValueEnum<'c> {
+        self.emitter.function.get_nth_param(number).expect("the verifier has checked the number")
+    }
+
+    /// One lane, taken from before any shuffles and negations. Packed instructions can choose and
+    /// negate each lane of an operand for nothing, but LLVM sees that only in this form.
+    fn lane(&self, vector: Value, lane: u8) -> Result<BasicValueEnum<'c>, Error> {
+        match self.definition(vector) {
+            Some(Op::Shuffle(a, b, picks)) => self.pick(*a, *b, picks[usize::from(lane)]),
+            Some(&Op::Unary(UnaryOp::FNeg, a)) => {
+                self.emitter.unary(UnaryOp::FNeg, self.lane(a, lane)?)
+            }
+            _ => self.emitter.extract(self.get(vector), lane),
+        }
+    }
+
+    fn pick(&self, a: Value, b: Value, pick: u8) -> Result<BasicValueEnum<'c>, Error> {
+        match pick.checked_sub(self.kernel.type_of(a).lanes) {
+            Some(lane) => self.lane(b, lane),
+            None => self.lane(a, pick),
+        }
+    }
+
+    fn branch(&mut self, condition: Value, body: &'a Block, merges: &[Merge]) -> Result<(), Error> {
+        let builder = &self.emitter.builder;
+        let (before, inside, after) = (self.block, self.new_block("then"), self.new_block("endif"));
+        builder.build_conditional_branch(self.get(condition).into_int_value(), inside, after)?;
+        self.enter(inside);
+        self.statements(body)?;
+        builder.build_unconditional_branch(after)?;
+        let last = self.enter(after);
+        for &Merge { result, taken, skipped } in merges {
+            self.phi(result, &[(self.get(taken), last), (self.get(skipped), before)])?;
+        }
+        Ok(())
+    }
+
+    /// A guarded loop with its test at the end, as no pass runs that would rotate it.
+    fn repeat(
+        &mut self,
+        count: Value,
+        index: Value,
+        carried: &[Carried],
+        body: &'a Block,
+    ) -> Result<(), Error> {
+        let emitter = self.emitter;
+        let (before, inside, after) = (self.block, self.new_block("loop"), self.new_block("done"));
+        let count = self.get(count);
+        let go_on = |done| -> Result<(), Error> {
+            let finished = emitter.compare(Comparison::Equal, done, count)?.into_int_value();
+            emitter.builder.build_conditional_branch(finished, after, inside)?;
+            Ok(())
+        };
+        let zero = emitter.i64(0).into();
+        go_on(zero)?;
+
+        self.enter(inside);
+        let counter = self.phi(index, &[(zero, before)])?;
+        let mut currents = Vec::new();
+        for variable in carried {
+            currents.push(self.phi(variable.current, &[(self.get(variable.initial), before)])?);
+        }
+        self.statements(body)?;
+        let done = emitter.binary(BinaryOp::Add, self.get(index), emitter.i64(1).into())?;
+        go_on(done)?;
+
+        let last = self.enter(after);
+        counter.add_incoming(&[(&done, last)]);
+        for (variable, current) in carried.iter().zip(currents) {
+            let (initial, next) = (self.get(variable.initial), self.get(variable.next));
+            current.add_incoming(&[(&next, last)]);
+            self.phi(variable.result, &[(initial, before), (next, last)])?;
+        }
+        Ok(())
+    }
+
+    fn new_block(&self, name: &str) -> BasicBlock<'c> {
+        self.emitter.context.append_basic_block(self.emitter.function, name)
+    }
+
+    /// Goes on in `block`, which is laid out next, and gives the block that was left.
+    fn enter(&mut self, block: BasicBlock<'c>) -> BasicBlock<'c> {
+        block.move_after(self.block).expect("both blocks are in the function");
+        self.emitter.builder.position_at_end(block);
+        self.hidden.clear();
+        std::mem::replace(&mut self.block, block)
+    }
+
+    fn phi(
+        &mut self,
+        value: Value,
+        sources: &[(BasicValueEnum<'c>, BasicBlock<'c>)],
+    ) -> Result<PhiValue<'c>, Error> {
+        let ty = self.emitter.type_of(self.kernel.type_of(value));
+        let phi = self.emitter.builder.build_phi(ty, "")?;
+        for (source, block) in sources {
+            phi.add_incoming(&[(source, *block)]);
+        }
+        self.values[value.index()] = Some(phi.as_basic_value());
+        Ok(phi)
+    }
+}

@@ -1,0 +1,57 @@
+//! What differs between the makers of GPUs.
+
+use fftsmith_ir::{Kernel, Target};
+use inkwell::targets::FileType;
+use inkwell::values::GlobalValue;
+
+use crate::{Emitter, Error, Setup};
+
+/// The processor, as LLVM names it.
+pub struct Machine<'a> {
+    /// The target triple.
+    pub triple: &'a str,
+    /// The processor.
+    pub processor: &'a str,
+    /// The features, such as `+a,-b`.
+    pub features: String,
+}
+
+/// A global access that adds a base which the wave shares, a thread's 32-bit offset and a constant.
+#[derive(Clone, Copy)]
+pub struct ScalarBase {
+    /// The width of the signed constant.
+    pub constant_bits: u32,
+    /// The inline assembly constraint for the registers that a wave shares.
+    pub constraint: &'static str,
+}
+
+/// One processor of one vendor.
+pub trait Vendor {
+    /// The form in which the vendor's tools take machine code.
+    const OUTPUT: FileType;
+    /// The intrinsic that gives the thread's number on the first axis.
+    const THREAD_ID: &str;
+    /// The intrinsic that gives the workgroup's number on the first axis.
+    const GROUP_ID: &str;
+
+    /// What must happen once in a process before LLVM can compile for this vendor.
+    fn setup() -> &'static Setup;
+
+    /// The processor's limits.
+    fn target(&self) -> Target;
+
+    /// The processor, as LLVM names it.
+    fn machine(&self) -> Machine<'_>;
+
+    /// The processor's scalar-base accesses, if it has them.
+    fn scalar_base(&self) -> Option<ScalarBase>;
+
+    /// Makes the emitter's function a kernel: its calling convention and attributes.
+    fn declare(&self, emitter: &Emitter, kernel: &Kernel);
+
+    /// Adds the variable that is the workgroup's shared memory.
+    fn shared_memory<'c>(&self, emitter: &Emitter<'c>, bytes: u32) -> GlobalValue<'c>;
+
+    /// Emits a barrier that also orders the workgroup's loads and stores.
+    fn barrier(&self, emitter: &Emitter) -> Result<(), Error>;
+}

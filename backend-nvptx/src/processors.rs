@@ -1,0 +1,103 @@
+//! The table of NVIDIA's compute capabilities.
+//!
+//! The limits are those of "Technical Specifications per Compute Capability" in the CUDA
+//! programming guide.
+
+use fftsmith_backend_llvm::Error;
+use fftsmith_ir::Target;
+
+/// One compute capability.
+#[derive(Clone, Copy)]
+pub(crate) struct Processor {
+    pub(crate) name: &'static str,
+    /// The most workgroups on a unit at once.
+    pub(crate) unit_workgroups: u32,
+    pub(crate) unit_threads: u32,
+    /// The shared memory of a workgroup and of a unit.
+    shared_kib: (u32, u32),
+    units: u32,
+}
+
+const fn row(
+    name: &'static str,
+    unit_workgroups: u32,
+    unit_threads: u32,
+    shared_kib: (u32, u32),
+    units: u32,
+) -> Processor {
+    Processor { name, unit_workgroups, unit_threads, shared_kib, units }
+}
+
+/// Oldest first. The number of units is that of the product named.
+const PROCESSORS: [Processor; 15] = [
+    row("sm_70", 32, 2048, (96, 96), 80),     // V100
+    row("sm_72", 32, 2048, (96, 96), 8),      // Jetson AGX Xavier
+    row("sm_75", 16, 1024, (64, 64), 72),     // Titan RTX
+    row("sm_80", 32, 2048, (163, 164), 108),  // A100
+    row("sm_86", 16, 1536, (99, 100), 84),    // A40
+    row("sm_87", 16, 1536, (163, 164), 16),   // Jetson AGX Orin
+    row("sm_88", 16, 1536, (99, 100), 12),    // not in the guide: the limits of sm_86
+    row("sm_89", 24, 1536, (99, 100), 142),   // L40S
+    row("sm_90", 32, 2048, (227, 228), 132),  // H100 SXM
+    row("sm_100", 32, 2048, (227, 228), 148), // B200
+    row("sm_101", 24, 1536, (227, 228), 20),  // sm_110, as CUDA 12 names it
+    row("sm_103", 32, 2048, (227, 228), 148), // B300
+    row("sm_110", 24, 1536, (227, 228), 20),  // Jetson AGX Thor
+    row("sm_120", 24, 1536, (99, 100), 170),  // GeForce RTX 5090
+    row("sm_121", 24, 1536, (99, 100), 48),   // GB10
+];
+
+/// The capability whose limits an unknown GPU is held to: no later one has had lower limits.
+const MODEST: Processor = PROCESSORS[4];
+
+/// A GPU, and the capability that its PTX is written for.
+pub(crate) struct Gpu {
+    name: String,
+    pub(crate) processor: Processor,
+}
+
+/// The number in a name such as `sm_90`.
+fn capability(name: &str) -> Option<u32> {
+    let digits = name.strip_prefix("sm_")?;
+    let plain = !digits.starts_with(['0', '+']) && digits.len() <= 3;
+    digits.parse().ok().filter(|_| plain)
+}
+
+impl Gpu {
+    pub(crate) fn parse(name: &str) -> Result<Self, Error> {
+        // PTX runs on its own capability and on all later ones. Any later GPU that has no row is
+        // newer than sm_100, since the earlier ones all have.
+        let wanted = capability(name);
+        let processor = match PROCESSORS.iter().rfind(|row| capability(row.name) <= wanted) {
+            Some(&row) if row.name == name => row,
+            Some(row) if wanted > Some(100) => Processor { name: row.name, ..MODEST },
+            _ => {
+                let known = PROCESSORS.map(|row| row.name).to_vec();
+                return Err(Error::UnknownTarget { name: name.into(), known });
+            }
+        };
+        Ok(Self { name: name.into(), processor })
+    }
+
+    pub(crate) fn limits(&self) -> Target {
+        let Processor { unit_threads, shared_kib, units, .. } = self.processor;
+        Target {
+            name: self.name.clone(),
+            features: String::new(),
+            wave_size: 32,
+            max_workgroup_size: 1024,
+            shared_bytes: shared_kib.0 * 1024,
+            shared_banks: 32,
+            thread_registers: 255,
+            units,
+            unit_shared_bytes: shared_kib.1 * 1024,
+            unit_registers: 64 * 1024,
+            unit_threads,
+            line_bytes: 128,
+            vector_bytes: 0,
+            packed_f32: false,
+            half_floats: true,
+            aligned_access: true,
+        }
+    }
+}

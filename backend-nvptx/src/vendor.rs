@@ -1,0 +1,65 @@
+//! How a kernel is spelled for LLVM's NVPTX target.
+
+use fftsmith_backend_llvm::{Emitter, Error, Machine, ScalarBase, Setup, Vendor};
+use fftsmith_ir::{Kernel, Target};
+use inkwell::llvm_sys::LLVMCallConv;
+use inkwell::targets::FileType;
+use inkwell::values::GlobalValue;
+
+use crate::processors::Gpu;
+
+static SETUP: Setup = Setup::new(
+    inkwell::targets::Target::initialize_nvptx,
+    &[
+        // Shared memory is addressed in 32 bits, which saves a register for each address.
+        c"-nvptx-short-ptr",
+        // No target claims packed arithmetic, so a pair of floats stays in two registers.
+        c"-nvptx-no-f32x2",
+    ],
+);
+
+impl Vendor for Gpu {
+    const OUTPUT: FileType = FileType::Assembly;
+    const THREAD_ID: &str = "llvm.nvvm.read.ptx.sreg.tid.x";
+    const GROUP_ID: &str = "llvm.nvvm.read.ptx.sreg.ctaid.x";
+
+    fn setup() -> &'static Setup {
+        &SETUP
+    }
+
+    fn target(&self) -> Target {
+        self.limits()
+    }
+
+    fn machine(&self) -> Machine<'_> {
+        // With no version of PTX among the features, LLVM takes the oldest that has the processor.
+        let processor = self.processor.name;
+        Machine { triple: "nvptx64-nvidia-cuda", processor, features: String::new() }
+    }
+
+    /// Addressing modes are for the driver's assembler to choose.
+    fn scalar_base(&self) -> Option<ScalarBase> {
+        None
+    }
+
+    fn declare(&self, emitter: &Emitter, kernel: &Kernel) {
+        emitter.function.set_call_conventions(LLVMCallConv::LLVMPTXKernelCallConv as u32);
+        emitter.attribute("nvvm.reqntid", kernel.workgroup_size);
+        // The assembler ignores a request for more workgroups than a unit can hold.
+        let most = self.processor.unit_threads / kernel.workgroup_size.next_multiple_of(32);
+        let most = most.min(self.processor.unit_workgroups);
+        emitter.attribute("nvvm.minctasm", kernel.resident_workgroups.clamp(1, most));
+    }
+
+    /// An external array without a size is dynamic, the only kind that can pass 48 KiB.
+    fn shared_memory<'c>(&self, emitter: &Emitter<'c>, _bytes: u32) -> GlobalValue<'c> {
+        emitter.shared_array(0)
+    }
+
+    /// `bar.sync` orders memory by itself.
+    fn barrier(&self, emitter: &Emitter) -> Result<(), Error> {
+        let number = emitter.context.i32_type().const_zero();
+        emitter.call("llvm.nvvm.barrier.cta.sync.aligned.all", &[], &[number.into()])?;
+        Ok(())
+    }
+}
