@@ -6,13 +6,18 @@
 
 mod builder;
 mod expr;
+mod interpreter;
 mod kernel;
 mod program;
 mod target;
+mod text;
 mod types;
+mod verifier;
+mod walk;
 
 pub use builder::Builder;
 pub use expr::{Bindings, Expr, ExprError, Operand};
+pub use interpreter::{Fault, InterpretError, interpret};
 pub use kernel::{
     BinaryOp, Block, Carried, Comparison, Conversion, Kernel, Merge, Op, Param, Place, Statement,
     UnaryOp, Value,
@@ -20,3 +25,4 @@ pub use kernel::{
 pub use program::{Argument, Binary, Launch, Program, Resources};
 pub use target::Target;
 pub use types::{Scalar, Type};
+pub use verifier::{VerifyError, Violation, verify};

@@ -1,0 +1,321 @@
+//! Runs the statements of one launch.
+
+use super::memory::{Global, Lanes, Shared, Stamp};
+use super::registers::{Register, Registers};
+use super::{Fault, InterpretError, arithmetic};
+use crate::{BinaryOp, Carried, Conversion, Kernel, Merge, Op, Place, Statement, Value};
+
+/// A thread, and what it did wrong.
+type Trap = (usize, Fault);
+
+pub(super) struct Machine<'a, 'b> {
+    kernel: &'a Kernel,
+    launch: usize,
+    arguments: Vec<u64>,
+    global: Global<'a, 'b>,
+    registers: Registers,
+    threads: usize,
+    group: u32,
+    phase: u32,
+}
+
+impl<'a, 'b> Machine<'a, 'b> {
+    pub fn new(
+        kernel: &'a Kernel,
+        launch: usize,
+        arguments: Vec<u64>,
+        global: Global<'a, 'b>,
+    ) -> Self {
+        let (registers, threads) = (Registers::new(kernel), kernel.workgroup_size as usize);
+        Self { kernel, launch, arguments, global, registers, threads, group: 0, phase: 1 }
+    }
+
+    pub fn launch(mut self, groups: u32) -> Result<(), InterpretError> {
+        self.run(groups)?;
+        if self.global.rewind() { self.run(groups) } else { Ok(()) }
+    }
+
+    fn run(&mut self, groups: u32) -> Result<(), InterpretError> {
+        let mut bytes = vec![0; self.kernel.shared_bytes as usize];
+        let mut shared = Shared::new(self.kernel, &mut bytes);
+        let everyone: Vec<usize> = (0..self.threads).collect();
+        (0..groups).try_for_each(|group| {
+            (self.group, self.phase) = (group, 1);
+            shared.reset();
+            self.block(&self.kernel.body, &everyone, &mut shared)
+        })
+    }
+
+    /// Runs statements in the `active` threads, of which there is at least one.
+    fn block(
+        &mut self,
+        block: &[Statement],
+        active: &[usize],
+        shared: &mut Shared,
+    ) -> Result<(), InterpretError> {
+        let (kernel, launch, workgroup) = (self.kernel, self.launch, self.group);
+        for statement in block {
+            let error = |(thread, fault): Trap| InterpretError::Fault {
+                launch,
+                kernel: kernel.name.clone(),
+                statement: kernel.headline(statement),
+                workgroup,
+                thread: thread as u32,
+                fault,
+            };
+            match *statement {
+                Statement::Let(value, ref op) => {
+                    let mut out = std::mem::take(&mut self.registers[value]);
+                    out.clear();
+                    self.evaluate(&mut out, value, op, active, shared).map_err(error)?;
+                    self.registers[value] = out;
+                }
+                Statement::Store(place, value) => {
+                    self.store(place, value, active, shared).map_err(error)?;
+                }
+                Statement::Barrier => self.phase += 1,
+                Statement::If { condition, ref body, ref merges } => {
+                    let holds = self.defined(condition, active).map_err(error)?;
+                    let taken: Vec<usize> =
+                        active.iter().copied().filter(|&thread| holds[thread] != 0).collect();
+                    if !taken.is_empty() {
+                        self.block(body, &taken, shared)?;
+                    }
+                    merges.iter().for_each(|merge| self.merge(merge, &taken));
+                }
+                Statement::Loop { count, index, ref carried, ref body } => {
+                    let count = self.count(count, active).map_err(error)?;
+                    self.carry(carried, |each| (each.current, each.initial));
+                    for iteration in 0..count {
+                        self.registers[index].clear();
+                        self.registers[index].bits.resize(self.threads, iteration);
+                        self.block(body, active, shared)?;
+                        self.carry(carried, |each| (each.current, each.next));
+                    }
+                    self.carry(carried, |each| (each.result, each.current));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The bits of a value that has to be defined in the active threads.
+    fn defined(&self, value: Value, active: &[usize]) -> Result<&[u64], Trap> {
+        let register = &self.registers[value];
+        for lane in register.poison.chunks(self.threads) {
+            if let Some(trap) = active.iter().find_map(|&t| Some((t, Fault::Undefined(lane[t]?)))) {
+                return Err(trap);
+            }
+        }
+        Ok(&register.bits)
+    }
+
+    fn count(&self, count: Value, active: &[usize]) -> Result<u64, Trap> {
+        let counts = self.defined(count, active)?;
+        let first = counts[active[0]];
+        match active.iter().find(|&&thread| counts[thread] != first || (first as i64) < 0) {
+            Some(&thread) => Err((thread, Fault::Count(counts[thread] as i64))),
+            None => Ok(first),
+        }
+    }
+
+    fn merge(&mut self, merge: &Merge, taken: &[usize]) {
+        let mut out = self.registers[merge.skipped].clone();
+        let source = &self.registers[merge.taken];
+        for lane in (0..out.bits.len()).step_by(self.threads) {
+            for element in taken.iter().map(|thread| lane + thread) {
+                out.bits[element] = source.bits[element];
+                out.set_poison(element, source.poison_at(element));
+            }
+        }
+        self.registers[merge.result] = out;
+    }
+
+    /// Makes a copy `(to, from)` for each variable, all at once.
+    fn carry(&mut self, carried: &[Carried], copy: fn(&Carried) -> (Value, Value)) {
+        let copies = carried.iter().map(copy).map(|(to, from)| (to, self.registers[from].clone()));
+        for (to, register) in copies.collect::<Vec<_>>() {
+            self.registers[to] = register;
+        }
+    }
+
+    fn stamp(&self, thread: usize) -> Stamp {
+        Stamp { group: self.group, phase: self.phase, thread: thread as u32 }
+    }
+
+    fn load(
+        &mut self,
+        out: &mut Register,
+        value: Value,
+        place: Place,
+        active: &[usize],
+        shared: &mut Shared,
+    ) -> Result<(), Trap> {
+        let ty = self.kernel.type_of(value);
+        self.defined(place.base(), active)?;
+        let bases = &self.registers[place.base()].bits;
+        out.bits.resize(self.threads * usize::from(ty.lanes), 0);
+        for &thread in active {
+            let (base, now) = (bases[thread], self.stamp(thread));
+            let lanes = match place {
+                Place::Global(_, bytes) => {
+                    self.global.load(base.wrapping_add_signed(bytes), ty, now)
+                }
+                Place::Shared(_, bytes) => shared.load(base, bytes, ty, now),
+            };
+            let lanes = lanes.map_err(|fault| (thread, fault))?;
+            for lane in 0..usize::from(ty.lanes) {
+                out.bits[lane * self.threads + thread] = lanes.bits[lane];
+                if lanes.undefined >> lane & 1 != 0 {
+                    out.set_poison(lane * self.threads + thread, Some(value));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn store(
+        &mut self,
+        place: Place,
+        value: Value,
+        active: &[usize],
+        shared: &mut Shared,
+    ) -> Result<(), Trap> {
+        let ty = self.kernel.type_of(value);
+        self.defined(place.base(), active)?;
+        if let Place::Global(..) = place {
+            self.defined(value, active)?;
+        }
+        let (bases, register) = (&self.registers[place.base()].bits, &self.registers[value]);
+        for &thread in active {
+            let mut lanes = Lanes::default();
+            for lane in 0..usize::from(ty.lanes) {
+                let element = lane * self.threads + thread;
+                lanes.bits[lane] = register.bits[element];
+                lanes.undefined |= u8::from(register.poison_at(element).is_some()) << lane;
+            }
+            let (base, now) = (bases[thread], self.stamp(thread));
+            let stored = match place {
+                Place::Global(_, bytes) => {
+                    self.global.store(base.wrapping_add_signed(bytes), ty, lanes, now)
+                }
+                Place::Shared(_, bytes) => shared.store(base, bytes, ty, lanes, now),
+            };
+            stored.map_err(|fault| (thread, fault))?;
+        }
+        Ok(())
+    }
+
+    fn evaluate(
+        &mut self,
+        out: &mut Register,
+        value: Value,
+        op: &Op,
+        active: &[usize],
+        shared: &mut Shared,
+    ) -> Result<(), Trap> {
+        let (kernel, registers, threads) = (self.kernel, &self.registers, self.threads);
+        let ty = kernel.type_of(value);
+        let (bits, scalar) = (|a: Value| &registers[a].bits[..], |a| kernel.type_of(a).scalar);
+        let result = &mut out.bits;
+        match *op {
+            Op::Const(bits) => result.resize(threads * usize::from(ty.lanes), bits),
+            Op::Param(number) => result.resize(threads, self.arguments[number as usize]),
+            Op::ThreadId => result.extend(0..threads as u64),
+            Op::GroupId => result.resize(threads, self.group.into()),
+            Op::Unary(op, a) => arithmetic::unary(result, op, ty.scalar, bits(a)),
+            Op::Binary(op, a, b) => arithmetic::binary(result, op, ty.scalar, bits(a), bits(b)),
+            Op::Fma(a, b, c) => arithmetic::fma(result, ty.scalar, [bits(a), bits(b), bits(c)]),
+            Op::Compare(op, a, b) => arithmetic::compare(result, op, scalar(a), bits(a), bits(b)),
+            Op::Convert(op, a) => arithmetic::convert(result, op, scalar(a), ty.scalar, bits(a)),
+            Op::Offset(a, b) => {
+                arithmetic::binary(result, BinaryOp::Add, ty.scalar, bits(a), bits(b));
+            }
+            Op::Select(condition, a, b) => {
+                select(out, &registers[condition], &registers[a], &registers[b]);
+                return Ok(());
+            }
+            Op::Pack(ref lanes) => {
+                lanes.iter().for_each(|&lane| out.push_lane(&registers[lane], 0, threads));
+                return Ok(());
+            }
+            Op::Extract(vector, lane) => {
+                out.push_lane(&registers[vector], lane, threads);
+                return Ok(());
+            }
+            Op::Shuffle(a, b, ref picks) => {
+                let width = kernel.type_of(a).lanes;
+                for &pick in picks {
+                    out.push_lane(
+                        &registers[if pick < width { a } else { b }],
+                        pick % width,
+                        threads,
+                    );
+                }
+                return Ok(());
+            }
+            Op::Load(place) => return self.load(out, value, place, active, shared),
+        }
+        self.check_domain(out, value, op, active)?;
+        op.for_each_operand(|operand| {
+            for (element, &origin) in registers[operand].poison.iter().enumerate() {
+                if origin.is_some() {
+                    out.set_poison(element, origin);
+                }
+            }
+        });
+        Ok(())
+    }
+
+    /// Deals with operands for which an operation is not defined. Only a division can trap on a
+    /// device; the others give some value, which is harmless if a `Select` drops it.
+    fn check_domain(
+        &self,
+        out: &mut Register,
+        value: Value,
+        op: &Op,
+        active: &[usize],
+    ) -> Result<(), Trap> {
+        use BinaryOp::{Div, Rem, ShiftLeft, ShiftRight, ShiftRightSigned};
+        match *op {
+            Op::Binary(Div | Rem, _, divisor) => {
+                let divisors = self.defined(divisor, active)?;
+                if let Some(&thread) = active.iter().find(|&&thread| divisors[thread] == 0) {
+                    return Err((thread, Fault::DivisionByZero));
+                }
+            }
+            Op::Binary(ShiftLeft | ShiftRight | ShiftRightSigned, _, shift) => {
+                let width = u64::from(8 * self.kernel.type_of(shift).scalar.size());
+                let shifts = &self.registers[shift].bits;
+                for &thread in active.iter().filter(|&&thread| shifts[thread] >= width) {
+                    out.set_poison(thread, Some(value));
+                }
+            }
+            Op::Convert(Conversion::FloatToInt, a) => {
+                for &thread in active {
+                    let bits = self.registers[a].bits[thread];
+                    let number = arithmetic::number(self.kernel.type_of(a).scalar, bits);
+                    if f64::from(number as i32) != number {
+                        out.set_poison(thread, Some(value));
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn select(out: &mut Register, condition: &Register, a: &Register, b: &Register) {
+    let width = condition.bits.len();
+    for (a, b) in a.bits.chunks(width).zip(b.bits.chunks(width)) {
+        let choices = condition.bits.iter().zip(a.iter().zip(b));
+        out.bits.extend(choices.map(|(&holds, (&a, &b))| if holds != 0 { a } else { b }));
+    }
+    if [condition, a, b].iter().any(|operand| !operand.poison.is_empty()) {
+        for (element, choice) in (0..out.bits.len()).zip((0..width).cycle()) {
+            let picked = if condition.bits[choice] != 0 { a } else { b };
+            out.set_poison(element, condition.poison_at(choice).or(picked.poison_at(element)));
+        }
+    }
+}
