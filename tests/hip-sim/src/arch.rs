@@ -1,0 +1,102 @@
+//! The facts that differ between GPUs, from LLVM's AMDGPU user guide and AMD's ISA manuals.
+
+use crate::Error;
+
+/// A GPU architecture that can be simulated.
+#[derive(Debug)]
+pub struct Arch {
+    /// The processor's name, such as `gfx942`.
+    pub name: &'static str,
+    /// Lanes in a wave.
+    pub wave_size: usize,
+    /// Whether `sramecc` is on, where the processor has that feature.
+    pub(crate) sramecc: Option<bool>,
+    /// Whether `xnack` is on, where the processor has that feature.
+    pub(crate) xnack: Option<bool>,
+    /// `EF_AMDGPU_MACH` in the ELF header's flags.
+    pub(crate) machine: u32,
+    /// The major and minor version that HIP reports.
+    pub(crate) version: [u32; 2],
+    pub(crate) compute_units: u32,
+    pub(crate) l2_bytes: u32,
+    /// The most LDS that a workgroup may have.
+    pub(crate) lds_bytes: u32,
+    pub(crate) lds_banks: usize,
+    /// The unit in which the descriptor counts vector registers.
+    pub(crate) vgpr_granule: u32,
+    /// The same for scalar registers, unless every wave gets all of them.
+    pub(crate) sgpr_granule: Option<u32>,
+    /// Whether the upper part of a wave's vector registers is named `a0`, `a1` and so on.
+    pub(crate) has_agprs: bool,
+    /// Whether stores count in `vmcnt`, rather than in a counter of their own.
+    pub(crate) stores_in_vmcnt: bool,
+    /// Whether every 16-bit result leaves the other half of its register alone.
+    pub(crate) keeps_other_half: bool,
+}
+
+static ARCHS: [Arch; 2] = [
+    Arch {
+        name: "gfx942",
+        wave_size: 64,
+        sramecc: Some(true),
+        xnack: Some(false),
+        machine: 0x4c,
+        version: [9, 4],
+        compute_units: 304,
+        l2_bytes: 4 << 20,
+        lds_bytes: 64 << 10,
+        lds_banks: 32,
+        vgpr_granule: 8,
+        sgpr_granule: Some(8),
+        has_agprs: true,
+        stores_in_vmcnt: true,
+        keeps_other_half: false,
+    },
+    Arch {
+        name: "gfx1100",
+        wave_size: 32,
+        sramecc: None,
+        xnack: None,
+        machine: 0x41,
+        version: [11, 0],
+        compute_units: 48,
+        l2_bytes: 6 << 20,
+        lds_bytes: 64 << 10,
+        lds_banks: 32,
+        vgpr_granule: 8,
+        sgpr_granule: None,
+        has_agprs: false,
+        stores_in_vmcnt: false,
+        keeps_other_half: true,
+    },
+];
+
+impl Arch {
+    /// Every architecture that can be simulated.
+    pub fn all() -> &'static [Arch] {
+        &ARCHS
+    }
+
+    /// The architecture with this processor name.
+    pub fn named(name: &str) -> Result<&'static Arch, Error> {
+        ARCHS.iter().find(|arch| arch.name == name).ok_or_else(|| Error::UnknownArch(name.into()))
+    }
+
+    /// The name with its features, as HIP reports it: `gfx942:sramecc+:xnack-`.
+    pub fn target_id(&self) -> String {
+        let feature = |name, state: Option<bool>| {
+            state.map(|on| format!(":{name}{}", if on { '+' } else { '-' })).unwrap_or_default()
+        };
+        format!("{}{}{}", self.name, feature("sramecc", self.sramecc), feature("xnack", self.xnack))
+    }
+
+    /// Whether a code object with these ELF flags may run here.
+    pub(crate) fn accepts(&self, flags: u32) -> bool {
+        // Two bits a feature: unsupported, any, off, on.
+        let fits = |shift: u32, state: Option<bool>| match flags >> shift & 3 {
+            0 | 1 => true,
+            setting => state == Some(setting == 3),
+        };
+        flags & 0xff == self.machine && fits(8, self.xnack) && fits(10, self.sramecc)
+    }
+}

@@ -1,0 +1,119 @@
+//! Machine code to instructions: control flow here, and the other families in their units.
+
+use crate::disassembler::Disassembler;
+use crate::instruction::{Condition, Instruction, Program};
+use crate::memory_unit::{ScalarLoad, Transfer};
+use crate::scalar_unit::ScalarInstruction;
+use crate::syntax::{RegisterLimits, Statement, UNKNOWN, enclosed, integer};
+use crate::wave::{EXEC, SCC, VCC};
+use crate::{Arch, Cause, Error, vector_decoder};
+
+const HINTS: [&str; 14] = [
+    "s_nop",
+    "s_clause",
+    "s_delay_alu",
+    "s_setprio",
+    "s_sleep",
+    "s_set_inst_prefetch_distance",
+    "s_waitcnt_depctr",
+    "s_waitcnt_vscnt",
+    "s_dcache_inv",
+    "s_gl1_inv",
+    "buffer_gl0_inv",
+    "buffer_gl1_inv",
+    "buffer_inv",
+    "buffer_wbl2",
+];
+
+/// Decodes the kernel whose first instruction has the address `start`.
+pub fn decode(
+    code: &[u8],
+    start: u64,
+    arch: &Arch,
+    limits: RegisterLimits,
+) -> Result<Program, Error> {
+    let mut disassembler = Disassembler::new(arch)?;
+    let mut program = Program::default();
+    let mut offset = 0;
+    while let Some(&word) = code.get(offset..).and_then(<[u8]>::first_chunk) {
+        let pc = start + offset as u64;
+        let (text, size) = (disassembler.first(&code[offset..], pc))
+            .unwrap_or_else(|| (format!(".long {:#010x}", u32::from_le_bytes(word)), 4));
+        let decoded = instruction(&text, pc + size as u64, arch, limits);
+        program.instructions.push(decoded.unwrap_or_else(Instruction::Invalid));
+        program.addresses.push(pc);
+        program.texts.push(text);
+        offset += size;
+    }
+    if program.instructions.is_empty() {
+        return Err(Error::InvalidImage("a kernel has no instructions".into()));
+    }
+    Ok(program)
+}
+
+fn instruction(
+    text: &str,
+    next_pc: u64,
+    arch: &Arch,
+    limits: RegisterLimits,
+) -> Result<Instruction, Cause> {
+    if let Some((x, y)) = text.split_once(" :: ") {
+        return vector_decoder::dual([x, y].map(|half| Statement::parse(half, limits)), arch);
+    }
+    let mut statement = Statement::parse(text, limits);
+    let s = &mut statement;
+    let mnemonic = s.mnemonic;
+    let branch = |condition| -> Result<Instruction, Cause> {
+        let words = integer(s.operand(0)?)? as i16;
+        Ok(Instruction::Branch { condition, target: next_pc.wrapping_add_signed(4 * words as i64) })
+    };
+    let instruction = match mnemonic {
+        _ if HINTS.contains(&mnemonic) => return Ok(Instruction::Hint),
+        "s_sendmsg" if s.operands == ["sendmsg(MSG_DEALLOC_VGPRS)"] => Instruction::Hint,
+        "s_waitcnt" => return wait(text),
+        "s_endpgm" => Instruction::End,
+        "s_barrier" => Instruction::Barrier,
+        "s_branch" => branch(None)?,
+        "s_getpc_b64" => Instruction::GetPc(s.scalar(s.operand(0)?)?),
+        "s_setpc_b64" => Instruction::SetPc(s.scalar(s.operand(0)?)?),
+        "s_denorm_mode" => {
+            Instruction::DenormalMode { mask: 15, value: integer(s.operand(0)?)? as u32 }
+        }
+        "s_setreg_imm32_b32" => match s.operands[..] {
+            ["hwreg(HW_REG_MODE", "4", "2)", value] => {
+                Instruction::DenormalMode { mask: 3, value: integer(value)? as u32 }
+            }
+            _ => return Err(UNKNOWN),
+        },
+        _ => match mnemonic.split_once('_').ok_or(UNKNOWN)? {
+            ("s", name) => match name.split_once('_') {
+                Some(("cbranch", test)) => branch(Some(condition(test, arch)?))?,
+                Some(("load", _)) => Instruction::ScalarLoad(ScalarLoad::decode(s)?),
+                _ => Instruction::Scalar(ScalarInstruction::decode(name, s)?),
+            },
+            ("v", name) => vector_decoder::decode(name, s, arch)?,
+            (space, name) => Instruction::Transfer(Transfer::decode(space, name, s, arch)?),
+        },
+    };
+    statement.finish()?;
+    Ok(instruction)
+}
+
+fn condition(test: &str, arch: &Arch) -> Result<Condition, Cause> {
+    let register = match test {
+        "scc0" | "scc1" => SCC,
+        "vccz" | "vccnz" => VCC,
+        "execz" | "execnz" => EXEC,
+        _ => return Err(UNKNOWN),
+    };
+    let nonzero = test.ends_with("nz") || test.ends_with('1');
+    Ok(Condition { register, wide: register != SCC && arch.wave_size == 64, nonzero })
+}
+
+fn wait(text: &str) -> Result<Instruction, Cause> {
+    let count = |open| {
+        let count = text.split_whitespace().find_map(|part| enclosed(part, open, ")"));
+        count.map(|count| integer(count).map(|count| count as u32)).transpose()
+    };
+    Ok(Instruction::Wait { vm: count("vmcnt(")?, lgkm: count("lgkmcnt(")? })
+}

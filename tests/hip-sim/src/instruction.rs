@@ -1,0 +1,56 @@
+//! The decoded form of a kernel.
+
+use crate::Cause;
+use crate::memory_unit::{ScalarLoad, Transfer};
+use crate::scalar_unit::ScalarInstruction;
+use crate::vector_unit::{LaneMove, VectorInstruction};
+
+pub enum Instruction {
+    Scalar(ScalarInstruction),
+    Vector(Box<VectorInstruction>),
+    /// Two operations that both read before either writes: packed arithmetic, or dual issue.
+    VectorPair(Box<[VectorInstruction; 2]>),
+    LaneMove(LaneMove),
+    ScalarLoad(ScalarLoad),
+    Transfer(Transfer),
+    /// Waits until at most this many operations are outstanding in `vmcnt` and `lgkmcnt`.
+    Wait {
+        vm: Option<u32>,
+        lgkm: Option<u32>,
+    },
+    Branch {
+        condition: Option<Condition>,
+        target: u64,
+    },
+    /// Writes the next instruction's address to this pair of registers.
+    GetPc(u16),
+    /// Jumps to the address in this pair of registers.
+    SetPc(u16),
+    /// Replaces the masked bits of the denormal mode.
+    DenormalMode {
+        mask: u32,
+        value: u32,
+    },
+    Barrier,
+    /// Affects only timing or caches, of which the simulator has neither.
+    Hint,
+    End,
+    /// Faults if it is reached. Padding and data between instructions decode to this too.
+    Invalid(Cause),
+}
+
+/// Compares a scalar register, or a lane mask, with zero.
+pub struct Condition {
+    pub register: u16,
+    pub wide: bool,
+    pub nonzero: bool,
+}
+
+#[derive(Default)]
+pub struct Program {
+    pub instructions: Vec<Instruction>,
+    /// Each instruction's address in the code object.
+    pub addresses: Vec<u64>,
+    /// Each instruction's assembly.
+    pub texts: Vec<String>,
+}

@@ -1,0 +1,254 @@
+//! Starts a workgroup's waves, and runs each in turn from one barrier to the next.
+
+use crate::code_object::KernelInfo;
+use crate::descriptor::UserSgpr;
+use crate::error::Trap;
+use crate::instruction::{Condition, Instruction, Program};
+use crate::lanes::Frame;
+use crate::lds::Lds;
+use crate::memory::{AddressSpace, Cells};
+use crate::memory_unit::Memories;
+use crate::wave::{Queue, WHOLE, Wave};
+use crate::{Arch, Cause, Counters, Error, Fault, Launch, Origin, Space};
+
+/// Ends an endless loop. It also keeps instruction numbers within an LDS stamp.
+const MAX_INSTRUCTIONS: u32 = 1 << 26;
+
+/// What all workgroups of a launch share.
+pub struct Dispatch<'a> {
+    pub arch: &'a Arch,
+    pub info: &'a KernelInfo,
+    pub program: &'a Program,
+    pub launch: Launch,
+    pub memory: AddressSpace,
+    /// The device addresses of the code object, the arguments and the dispatch packet.
+    pub image: u64,
+    pub arguments: u64,
+    pub packet: u64,
+}
+
+/// The state of one workgroup, which a thread reuses for many.
+pub struct Workgroup<'a> {
+    waves: Vec<Wave>,
+    unit: ComputeUnit<'a>,
+}
+
+/// Everything that an instruction touches besides its wave.
+struct ComputeUnit<'a> {
+    dispatch: &'a Dispatch<'a>,
+    memories: Memories<'a>,
+    frames: Box<[Frame; 2]>,
+}
+
+impl Dispatch<'_> {
+    fn work_items(&self) -> usize {
+        self.launch.block.iter().product::<u32>() as usize
+    }
+
+    /// Sets up a wave's registers as the kernel descriptor asks.
+    fn start(&self, wave: &mut Wave, index: usize, workgroup: [u64; 3]) -> Result<(), Trap> {
+        let descriptor = &self.info.descriptor;
+        let first = index * wave.lanes;
+        wave.reset((self.work_items() - first).min(wave.lanes), descriptor.denormal_mode);
+        let mut register = 0;
+        for &(sgpr, words) in &descriptor.user_sgprs {
+            let value = match sgpr {
+                UserSgpr::DispatchPointer => Some(self.packet),
+                UserSgpr::ArgumentPointer => Some(self.arguments),
+                UserSgpr::ScratchSize => Some(descriptor.scratch_bytes.into()),
+                UserSgpr::Unsupported => None,
+            };
+            if let Some(value) = value {
+                wave.set_scalar(register, words == 2, value.into())?;
+            }
+            register += words;
+        }
+        let ids = workgroup.into_iter().zip(descriptor.workgroup_ids).filter(|id| id.1);
+        for (register, (id, _)) in (descriptor.first_system_sgpr..).zip(ids) {
+            wave.set_scalar(register, false, id.into())?;
+        }
+        let ([x, y, _], exec) = (self.launch.block, wave.exec());
+        let ids = wave.vector_mut(0, WHOLE)?;
+        for (item, packed) in (first as u32..).zip(&mut ids.lanes) {
+            let axes = [item % x, item / x % y, item / (x * y)];
+            *packed = axes[..descriptor.work_item_axes].iter().rfold(0, |all, id| all << 10 | id);
+        }
+        ids.undefined = [!exec; 2];
+        Ok(())
+    }
+
+    fn fault(&self, trap: Trap, at: usize, wave: usize, workgroup: [u64; 3]) -> Box<Fault> {
+        Box::new(Fault {
+            kernel: self.info.name.clone(),
+            pc: self.program.addresses[at],
+            instruction: self.program.texts[at].clone(),
+            workgroup: workgroup.map(|id| id as u32),
+            wave,
+            lane: trap.lane,
+            cause: trap.cause,
+        })
+    }
+}
+
+impl<'a> Workgroup<'a> {
+    pub fn new(dispatch: &'a Dispatch<'a>) -> Result<Self, Error> {
+        let (descriptor, lanes) = (&dispatch.info.descriptor, dispatch.arch.wave_size);
+        let count = dispatch.work_items().div_ceil(lanes);
+        let by_byte = (dispatch.program.instructions.iter())
+            .any(|i| matches!(i, Instruction::Transfer(transfer) if transfer.is_narrow_lds()));
+        let scratch_bytes = descriptor.scratch_bytes as usize;
+        let memories = Memories {
+            arch: dispatch.arch,
+            global: &dispatch.memory,
+            lds: Lds::new((descriptor.lds_bytes + dispatch.launch.dynamic_lds) as usize, by_byte)?,
+            scratch: Cells::new(count * lanes * scratch_bytes)?,
+            scratch_bytes,
+            counters: Counters::default(),
+        };
+        let frames = Box::new([Frame::new(lanes), Frame::new(lanes)]);
+        Ok(Workgroup {
+            waves: (0..count).map(|_| Wave::new(lanes, descriptor.registers.vectors)).collect(),
+            unit: ComputeUnit { dispatch, memories, frames },
+        })
+    }
+
+    /// Totals over all the workgroups that were run.
+    pub fn counters(&self) -> Counters {
+        self.unit.memories.counters
+    }
+
+    pub fn run(&mut self, id: [u64; 3]) -> Result<(), Box<Fault>> {
+        let Workgroup { waves, unit } = self;
+        let dispatch = unit.dispatch;
+        unit.memories.lds.reset();
+        unit.memories.scratch.forget();
+        unit.memories.counters.waves += waves.len() as u64;
+        for (index, wave) in waves.iter_mut().enumerate() {
+            dispatch.start(wave, index, id).map_err(|trap| dispatch.fault(trap, 0, index, id))?;
+        }
+        // As on the hardware, a barrier does not wait for waves that have ended.
+        while waves.iter().any(|wave| !wave.ended) {
+            let running = waves.iter_mut().enumerate().filter(|(_, wave)| !wave.ended);
+            let mut faults = running.filter_map(|(index, wave)| {
+                let trap = unit.run_to_barrier(wave, index).err()?;
+                Some(dispatch.fault(trap, wave.next, index, id))
+            });
+            if let Some(first) = faults.next() {
+                // LDS may seem unwritten only because its writer is yet to run, which is a race.
+                let early =
+                    matches!(first.cause, Cause::Unwritten(Origin::Load { space: Space::Lds, .. }));
+                let race = early.then(|| faults.find(|f| matches!(f.cause, Cause::LdsRace { .. })));
+                return Err(race.flatten().unwrap_or(first));
+            }
+            for (index, wave) in waves.iter().enumerate() {
+                unit.memories.lds.publish(index, wave.retired(Queue::Lds));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl ComputeUnit<'_> {
+    /// After a trap, `wave.next` is the instruction that caused it.
+    fn run_to_barrier(&mut self, wave: &mut Wave, index: usize) -> Result<(), Trap> {
+        let program = self.dispatch.program;
+        loop {
+            let instruction = &program.instructions[wave.next];
+            wave.executed += 1;
+            if wave.executed == MAX_INSTRUCTIONS {
+                return Err(Cause::Runaway(MAX_INSTRUCTIONS).into());
+            }
+            let next = match self.execute(instruction, wave, index)? {
+                _ if wave.ended => return Ok(()),
+                Some(target) => program.addresses.binary_search(&target).ok(),
+                None => Some(wave.next + 1).filter(|&next| next < program.instructions.len()),
+            };
+            wave.next = next.ok_or(Cause::WildJump)?;
+            if matches!(instruction, Instruction::Barrier) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Returns the target of a jump that is taken.
+    fn execute(
+        &mut self,
+        instruction: &Instruction,
+        wave: &mut Wave,
+        index: usize,
+    ) -> Result<Option<u64>, Trap> {
+        let ComputeUnit { dispatch, memories, frames } = self;
+        let (counters, [x, y]) = (&mut memories.counters, &mut **frames);
+        let pc = dispatch.program.addresses[wave.next];
+        match instruction {
+            Instruction::Vector(vector) => {
+                counters.vector += 1;
+                let taint = vector.compute(wave, x)?;
+                vector.commit(wave, x, taint)?;
+            }
+            Instruction::VectorPair(pair) => {
+                counters.vector += 1;
+                let taints = (pair[0].compute(wave, x)?, pair[1].compute(wave, y)?);
+                pair[0].commit(wave, x, taints.0)?;
+                pair[1].commit(wave, y, taints.1)?;
+            }
+            Instruction::LaneMove(lane_move) => {
+                counters.vector += 1;
+                lane_move.run(wave)?;
+            }
+            Instruction::Scalar(scalar) => {
+                counters.scalar += 1;
+                scalar.run(wave)?;
+            }
+            Instruction::GetPc(register) => {
+                counters.scalar += 1;
+                wave.set_scalar(*register, true, (dispatch.image + pc + 4).into())?;
+            }
+            Instruction::DenormalMode { mask, value } => {
+                counters.scalar += 1;
+                wave.denormal_mode = wave.denormal_mode & !mask | value & mask;
+            }
+            Instruction::ScalarLoad(load) => {
+                counters.scalar_loads += 1;
+                load.run(wave, memories.global, pc)?;
+            }
+            Instruction::Transfer(transfer) => transfer.run(wave, index, memories, pc)?,
+            Instruction::Branch { condition, target } => {
+                counters.branches += 1;
+                let taken = condition.as_ref().map_or(Ok(true), |c| holds(c, wave))?;
+                return Ok(taken.then_some(*target));
+            }
+            Instruction::SetPc(register) => {
+                counters.branches += 1;
+                let target = wave.scalar(*register, true)?.defined()?;
+                return Ok(Some(target.wrapping_sub(dispatch.image)));
+            }
+            Instruction::Wait { vm, lgkm } => {
+                counters.other += 1;
+                for (queue, count) in
+                    [(Queue::Vector, vm), (Queue::Lds, lgkm), (Queue::Scalar, lgkm)]
+                {
+                    if let Some(outstanding) = *count {
+                        wave.wait(queue, outstanding);
+                    }
+                }
+            }
+            Instruction::Barrier => counters.barriers += 1,
+            Instruction::Hint => counters.other += 1,
+            Instruction::End => {
+                counters.other += 1;
+                wave.wait(Queue::Lds, 0);
+                wave.ended = true;
+            }
+            Instruction::Invalid(cause) => return Err(cause.clone().into()),
+        }
+        Ok(None)
+    }
+}
+
+fn holds(condition: &Condition, wave: &Wave) -> Result<bool, Trap> {
+    let bits = wave.scalar(condition.register, condition.wide)?;
+    // One bit that is known to be set decides, whatever the others are.
+    let nonzero = bits.value & !bits.undefined != 0 || bits.defined()? != 0;
+    Ok(nonzero == condition.nonzero)
+}

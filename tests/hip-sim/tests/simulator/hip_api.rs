@@ -1,0 +1,97 @@
+//! The C interface, called as a program that loads HIP calls it.
+
+use std::ffi::{CStr, c_char};
+use std::ptr::null;
+use std::sync::LazyLock;
+
+use hip_sim::Counters;
+use libloading::Library;
+
+use crate::checks::BUILT;
+
+/// Cargo puts the shared library beside the test's executable.
+static HIP: LazyLock<Library> = LazyLock::new(|| {
+    let path = std::env::current_exe().unwrap().with_file_name("libhip_sim.so");
+    // SAFETY: the library has no initializers.
+    unsafe { Library::new(path) }.unwrap()
+});
+
+/// Calls a function, whose signature is inferred from the arguments.
+macro_rules! hip {
+    (@infer $argument:expr) => { _ };
+    ($name:ident($($argument:expr),*) -> $result:ty) => {
+        // SAFETY: every use passes the types and the valid pointers that HIP's header asks for.
+        unsafe {
+            HIP.get::<unsafe extern "C" fn($(hip!(@infer $argument)),*) -> $result>(stringify!($name))
+                .unwrap()($($argument),*)
+        }
+    };
+    ($name:ident($($argument:expr),*)) => { hip!($name($($argument),*) -> i32) };
+}
+
+#[test]
+fn a_program_runs_on_both_devices() {
+    if std::env::var_os("HIP_SIM_ARCH").is_some_and(|archs| archs != "gfx942,gfx1100") {
+        return eprintln!("skipped: HIP_SIM_ARCH is not the default");
+    }
+    let mut count = 0i32;
+    assert_eq!((hip!(hipInit(0u32)), hip!(hipGetDeviceCount(&raw mut count)), count), (0, 0, 2));
+    assert_eq!(hip!(hipSetDevice(2i32)), 101);
+    assert_eq!([hip!(hipGetLastError()), hip!(hipGetLastError())], [101, 0]);
+    let name = hip!(hipGetErrorName(101i32) -> *const c_char);
+    // SAFETY: HIP returns a static string.
+    assert_eq!(unsafe { CStr::from_ptr(name) }, c"hipErrorInvalidDevice");
+
+    for (ordinal, target) in (0i32..).zip([c"gfx942:sramecc+:xnack-", c"gfx1100"]) {
+        assert_eq!(hip!(hipSetDevice(ordinal)), 0);
+        let mut properties = [1u8; 1472];
+        assert_eq!(hip!(hipGetDeviceProperties(properties.as_mut_ptr(), ordinal)), 0);
+        assert_eq!(CStr::from_bytes_until_nul(&properties[396..]), Ok(target));
+        assert_eq!(properties[792], 1);
+        assert_eq!(hip!(hipGetDevicePropertiesR0600(properties.as_mut_ptr(), ordinal)), 0);
+        assert_eq!(CStr::from_bytes_until_nul(&properties[1160..]), Ok(target));
+        let [own, other] = [ordinal, 1 - ordinal].map(|i| BUILT[i as usize].object.as_ptr());
+        let mut module = 0usize;
+        assert_eq!(hip!(hipModuleLoadData(&raw mut module, other)), 209);
+        assert_eq!(hip!(hipModuleLoadData(&raw mut module, own)), 0);
+        scale_twice(module);
+        assert_eq!([hip!(hipModuleUnload(module)), hip!(hipModuleUnload(module))], [0, 400]);
+    }
+}
+
+fn scale_twice(module: usize) {
+    let (mut function, mut stream, mut data) = (0usize, 0usize, 0u64);
+    assert_eq!(hip!(hipModuleGetFunction(&raw mut function, module, c"absent".as_ptr())), 500);
+    assert_eq!(hip!(hipModuleGetFunction(&raw mut function, module, c"scale".as_ptr())), 0);
+    assert_eq!(hip!(hipStreamCreate(&raw mut stream)), 0);
+    assert_eq!(hip!(hipMalloc(&raw mut data, usize::MAX)), 2);
+    assert_eq!(hip!(hipMalloc(&raw mut data, 12usize)), 0);
+    let mut values = [1f32, 2.0, 3.0];
+    assert_eq!(hip!(hipMemcpyHtoD(data + 4, values.as_ptr(), 12usize)), 1);
+    assert_eq!(hip!(hipMemcpyHtoDAsync(data, values.as_ptr(), 12usize, stream)), 0);
+
+    let launch = |items: u32, parameters: *const usize, extra: *const usize| {
+        let one = 1u32;
+        hip!(hipModuleLaunchKernel(
+            function, one, one, one, items, one, one, 0u32, stream, parameters, extra
+        ))
+    };
+    let (negate, factor) = (1u8, 2f64);
+    let parameters =
+        [&raw const negate as usize, &raw const data as usize, &raw const factor as usize];
+    assert_eq!(launch(3, parameters.as_ptr(), null()), 0);
+    let (packed, size) = ([0, data, 5f64.to_bits()], 24usize);
+    let extra = [1, packed.as_ptr() as usize, 2, &raw const size as usize, 3];
+    assert_eq!(launch(2, null(), extra.as_ptr()), 0);
+    assert_eq!(hip!(hipStreamSynchronize(stream)), 0);
+    assert_eq!(hip!(hipMemcpyDtoH(values.as_mut_ptr(), data, 12usize)), 0);
+    assert_eq!(values, [-10.0, -20.0, -6.0]);
+
+    let mut counters = Counters::default();
+    assert_eq!(hip!(hipSimGetCounters(&raw mut counters, 1i32)), 0);
+    assert_eq!([counters.launches, counters.bytes_stored], [2, 20]);
+    assert_eq!(launch(4, parameters.as_ptr(), null()), 700);
+    assert_eq!([hip!(hipFree(data)), hip!(hipFree(data))], [0, 1]);
+    assert_eq!(launch(1, parameters.as_ptr(), null()), 700);
+    assert_eq!([hip!(hipStreamDestroy(stream)), hip!(hipStreamQuery(stream))], [0, 400]);
+}
