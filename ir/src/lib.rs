@@ -10,6 +10,10 @@ mod interpreter;
 mod kernel;
 mod program;
 mod target;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+#[cfg(test)]
+mod tests;
 mod text;
 mod types;
 mod verifier;
