@@ -179,10 +179,10 @@ fn scratch_and_accumulation_registers_hold_values() {
         assert_eq!(output, rotated);
         assert!(counters.scratch > 0);
 
-        let input = ramp(64 * 300);
+        let input = ramp(64 * 600);
         let (output, counters) = built.run("spilling", 64, &input).unwrap();
-        assert_eq!(output, reversed(&input, 300));
-        assert!(counters.scratch > 0 || built.assembly.contains("v_accvgpr"));
+        assert_eq!(output, reversed(&input, 600));
+        assert!(counters.scratch > 0);
     }
 }
 
