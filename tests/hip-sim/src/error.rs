@@ -50,7 +50,8 @@ pub enum Error {
 /// Where and why a kernel failed.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error(
-    "kernel {kernel}, pc {pc:#x} `{instruction}`, workgroup {workgroup:?}, wave {wave}, {}: {cause}",
+    "kernel {kernel}, pc {pc:#x} `{instruction}`, workgroup {workgroup:?}, wave {wave}, {}: \
+     {cause}",
     lane.map_or("all lanes".into(), |lane| format!("lane {lane}"))
 )]
 pub struct Fault {

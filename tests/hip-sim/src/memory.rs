@@ -55,12 +55,16 @@ impl Cells {
     }
 
     /// Reads one to four bytes.
-    #[inline]
+    #[inline(always)]
     pub fn load(&self, at: usize, bytes: usize) -> Word {
         if bytes == 4 && at.is_multiple_of(4) {
             let undefined = !self.written[at / 4].load(Relaxed) & 15;
             return Word { value: self.words[at / 4].load(Relaxed), undefined };
         }
+        self.load_bytes(at, bytes)
+    }
+
+    fn load_bytes(&self, at: usize, bytes: usize) -> Word {
         let mut word = Word::default();
         for (i, at) in (at..at + bytes).enumerate() {
             word.value |= (self.words[at / 4].load(Relaxed) >> (at % 4 * 8) & 0xff) << (i * 8);
@@ -70,13 +74,17 @@ impl Cells {
     }
 
     /// Writes one to four bytes.
-    #[inline]
+    #[inline(always)]
     pub fn store(&self, at: usize, bytes: usize, word: Word) {
         if bytes == 4 && at.is_multiple_of(4) {
             self.words[at / 4].store(word.value, Relaxed);
             self.written[at / 4].store(!word.undefined, Relaxed);
-            return;
+        } else {
+            self.store_bytes(at, bytes, word);
         }
+    }
+
+    fn store_bytes(&self, at: usize, bytes: usize, word: Word) {
         for (i, at) in (at..at + bytes).enumerate() {
             let (index, byte) = (at / 4, at % 4);
             self.words[index].fetch_and(!(0xff << (byte * 8)), Relaxed);
@@ -124,7 +132,7 @@ impl Word {
     /// A mask of the bits that hold no defined value.
     pub fn undefined_bits(self) -> u32 {
         // The product moves bit i to bit 8i.
-        (u32::from(self.undefined) * 0x0020_4081 & 0x0101_0101) * 0xff
+        ((u32::from(self.undefined) * 0x0020_4081) & 0x0101_0101) * 0xff
     }
 }
 

@@ -109,8 +109,7 @@ fn flush(rows: &mut Rows, ty: Type, mode: u32, side: u32) {
         32 => (0, 0x7f80_0000, 1 << 31),
         _ => (1, 0x7ff0_0000, 1 << 31),
     };
-    for lane in 0..64 {
-        let word = rows[top][lane];
+    for (lane, word) in rows[top].into_iter().enumerate() {
         if word & exponent == 0 {
             rows[0][lane] = 0;
             rows[top][lane] = word & sign;

@@ -161,6 +161,23 @@ fn what_cannot_be_executed_is_caught() {
 }
 
 #[test]
+fn an_endless_loop_is_stopped() {
+    assert_cause!(BUILT[0].edited("", "s_barrier", "s_branch -1"), Cause::Runaway(_));
+}
+
+#[test]
+fn the_descriptor_sets_the_denormal_mode() {
+    let input = [2.0, 6.0, f32::MIN_POSITIVE];
+    for built @ Built { arch, .. } in &*BUILT {
+        assert_eq!(built.run("divide", 3, &input).unwrap().0, [1.0, 3.0, input[2] / 2.0]);
+        let flags = ["-Xclang", "-fdenormal-fp-math-f32=preserve-sign"];
+        let flushing = link(&compile("checks.c", arch, &flags), arch);
+        let (output, _) = run(arch, &flushing, "divide", Launch::linear(1, 3), &input).unwrap();
+        assert_eq!(output, [1.0, 3.0, 0.0]);
+    }
+}
+
+#[test]
 fn bank_conflicts_are_counted() {
     for built in &*BUILT {
         for (stride, ways) in [(0.0, 1), (1.0, 1), (2.0, 2), (32.0, 32), (33.0, 1)] {

@@ -1,6 +1,7 @@
 //! The C interface, called as a program that loads HIP calls it.
 
 use std::ffi::{CStr, c_char};
+use std::process::Command;
 use std::ptr::null;
 use std::sync::LazyLock;
 
@@ -22,18 +23,54 @@ macro_rules! hip {
     ($name:ident($($argument:expr),*) -> $result:ty) => {
         // SAFETY: every use passes the types and the valid pointers that HIP's header asks for.
         unsafe {
-            HIP.get::<unsafe extern "C" fn($(hip!(@infer $argument)),*) -> $result>(stringify!($name))
-                .unwrap()($($argument),*)
+            let function: unsafe extern "C" fn($(hip!(@infer $argument)),*) -> $result =
+                *HIP.get(stringify!($name)).unwrap();
+            function($($argument),*)
         }
     };
     ($name:ident($($argument:expr),*)) => { hip!($name($($argument),*) -> i32) };
 }
 
+/// Runs a test again in a process of its own, since the library reads its environment only once.
+/// Returns that process's standard error and its statistics, or `None` within that process.
+fn isolated(test: &str, archs: Option<&str>) -> Option<(String, String)> {
+    const MARK: &str = "HIP_SIM_TEST_CHILD";
+    if std::env::var_os(MARK).is_some() {
+        return None;
+    }
+    let stats = tempfile::NamedTempFile::new().unwrap();
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["--exact", &format!("hip_api::{test}"), "--nocapture"]).env(MARK, "1");
+    command.env("HIP_SIM_STATS", stats.path()).env_remove("HIP_SIM_ARCH");
+    let output = command.envs(archs.map(|archs| ("HIP_SIM_ARCH", archs))).output().unwrap();
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{errors}");
+    Some((errors, std::fs::read_to_string(stats).unwrap()))
+}
+
+#[test]
+fn an_unknown_architecture_gives_no_device() {
+    match isolated("an_unknown_architecture_gives_no_device", Some("gfx942,gfx7")) {
+        Some((errors, _)) => assert!(errors.contains("architecture `gfx7`"), "{errors}"),
+        None => assert_eq!(hip!(hipInit(0u32)), 100),
+    }
+}
+
 #[test]
 fn a_program_runs_on_both_devices() {
-    if std::env::var_os("HIP_SIM_ARCH").is_some_and(|archs| archs != "gfx942,gfx1100") {
-        return eprintln!("skipped: HIP_SIM_ARCH is not the default");
-    }
+    let Some((errors, stats)) = isolated("a_program_runs_on_both_devices", None) else {
+        return program();
+    };
+    let faults = errors.lines().filter(|line| line.starts_with("hip-sim: kernel scale, pc 0x"));
+    assert_eq!(faults.filter(|line| line.contains("out of bounds")).count(), 4, "{errors}");
+    let launches = stats.lines().map(|line| {
+        let launch: serde_json::Value = serde_json::from_str(line).unwrap();
+        format!("{} {}", launch["arch"].as_str().unwrap(), launch["bytes_stored"])
+    });
+    assert_eq!(launches.collect::<Vec<_>>(), ["gfx942 12", "gfx942 8", "gfx1100 12", "gfx1100 8"]);
+}
+
+fn program() {
     let mut count = 0i32;
     assert_eq!((hip!(hipInit(0u32)), hip!(hipGetDeviceCount(&raw mut count)), count), (0, 0, 2));
     assert_eq!(hip!(hipSetDevice(2i32)), 101);
@@ -69,6 +106,21 @@ fn scale_twice(module: usize) {
     let mut values = [1f32, 2.0, 3.0];
     assert_eq!(hip!(hipMemcpyHtoD(data + 4, values.as_ptr(), 12usize)), 1);
     assert_eq!(hip!(hipMemcpyHtoDAsync(data, values.as_ptr(), 12usize, stream)), 0);
+
+    let (mut event, mut copy, mut milliseconds) = (0usize, 0u64, -1f32);
+    assert_eq!(hip!(hipEventCreate(&raw mut event)), 0);
+    assert_eq!(hip!(hipEventElapsedTime(&raw mut milliseconds, event, event)), 400);
+    assert_eq!(hip!(hipEventRecord(event, stream)), 0);
+    assert_eq!(hip!(hipEventElapsedTime(&raw mut milliseconds, event, event)), 0);
+    assert_eq!([hip!(hipEventDestroy(event)), hip!(hipEventQuery(event))], [0, 400]);
+
+    // Unwritten bytes reach the host as 0xff.
+    let mut copied = [0u8; 7];
+    assert_eq!(hip!(hipMalloc(&raw mut copy, 7usize)), 0);
+    assert_eq!(hip!(hipMemcpyDtoD(copy + 1, data, 4usize)), 0);
+    assert_eq!(hip!(hipMemsetD8(copy + 6, 9u8, 1usize)), 0);
+    assert_eq!(hip!(hipMemcpy(copied.as_mut_ptr(), copy, 7usize, 4i32)), 0);
+    assert_eq!(copied, [0xff, 0, 0, 0x80, 0x3f, 0xff, 9]);
 
     let launch = |items: u32, parameters: *const usize, extra: *const usize| {
         let one = 1u32;

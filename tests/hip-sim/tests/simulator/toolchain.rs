@@ -17,7 +17,7 @@ fn tool(directory: &Path, name: &str, arguments: &[&str]) {
 pub fn clang(file: &str, flags: &[&str]) -> Vec<u8> {
     let directory = tempfile::tempdir().unwrap();
     let source = format!("{}/tests/simulator/kernels/{file}", env!("CARGO_MANIFEST_DIR"));
-    let common = [&source, "-O2", "-ffp-contract=off", "-fno-math-errno", "-o", "out"];
+    let common = [&source, "-O2", "-Werror", "-ffp-contract=off", "-fno-math-errno", "-o", "out"];
     tool(directory.path(), "clang-22", &[&common, flags].concat());
     std::fs::read(directory.path().join("out")).unwrap()
 }

@@ -87,6 +87,10 @@ MAP(coordinates) {
     out[i] = in[i] * primes[i % 4];
 }
 
+MAP(divide) {
+    out[ITEM] = in[ITEM] / in[0];
+}
+
 KERNEL scale(char negate, float *data, double factor) {
     data[ITEM] *= negate ? -factor : factor;
 }
