@@ -12,7 +12,7 @@ use crate::wave::{Queue, WHOLE, Wave};
 use crate::{Arch, Cause, Counters, Error, Fault, Launch, Origin, Space};
 
 /// Ends an endless loop. It also keeps instruction numbers within an LDS stamp.
-const MAX_INSTRUCTIONS: u32 = 1 << 26;
+const MAX_INSTRUCTIONS: u32 = 1 << 24;
 
 /// What all workgroups of a launch share.
 pub struct Dispatch<'a> {

@@ -100,6 +100,11 @@ extern "C" fn hipGetDeviceProperties(out: Out<[u8; 792]>, ordinal: i32) -> i32 {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn hipGetDevicePropertiesR0000(out: Out<[u8; 792]>, ordinal: i32) -> i32 {
+    hipGetDeviceProperties(out, ordinal)
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn hipGetDevicePropertiesR0600(out: Out<[u8; 1472]>, ordinal: i32) -> i32 {
     give(out, || properties(ordinal, 1))
 }
