@@ -196,9 +196,9 @@ fn scratch_and_accumulation_registers_hold_values() {
         assert_eq!(output, rotated);
         assert!(counters.scratch > 0);
 
-        let input = ramp(64 * 600);
+        let input = ramp(64 * 80);
         let (output, counters) = built.run("spilling", 64, &input).unwrap();
-        assert_eq!(output, reversed(&input, 600));
+        assert_eq!(output, reversed(&input, 80));
         assert!(counters.scratch > 0);
     }
 }

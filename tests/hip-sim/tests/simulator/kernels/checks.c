@@ -68,13 +68,13 @@ MAP(private_array) {
     for (int i = 0; i < 64; i++) out[ITEM * 64 + i] = own[(i + (int)in[1]) % 64];
 }
 
-// Holds more values than there are vector registers, to reverse each work-item's 600.
-__attribute__((amdgpu_flat_work_group_size(64, 64))) MAP(spilling) {
-    float own[600];
+// Holds more values than it has vector registers, to reverse each work-item's 80.
+__attribute__((amdgpu_flat_work_group_size(64, 64), amdgpu_num_vgpr(24))) MAP(spilling) {
+    float own[80];
 #pragma unroll
-    for (int i = 0; i < 600; i++) own[i] = ((GLOBAL const volatile float *)in)[ITEM * 600 + i];
+    for (int i = 0; i < 80; i++) own[i] = ((GLOBAL const volatile float *)in)[ITEM * 80 + i];
 #pragma unroll
-    for (int i = 0; i < 600; i++) out[ITEM * 600 + i] = own[599 - i];
+    for (int i = 0; i < 80; i++) out[ITEM * 80 + i] = own[79 - i];
 }
 
 // Reaches a table in the code object, and takes its shape from the hidden arguments.
