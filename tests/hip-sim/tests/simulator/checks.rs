@@ -194,6 +194,7 @@ fn scratch_and_accumulation_registers_hold_values() {
         let (output, counters) = built.run("private_array", 70, &rotated).unwrap();
         rotated.chunks_mut(64).for_each(|own| own.rotate_left(1));
         assert_eq!(output, rotated);
+        assert_eq!(built.assembly.contains("v_accvgpr_read"), built.arch.name == "gfx942");
         assert!(counters.scratch > 0);
 
         let input = ramp(64 * 80);

@@ -64,7 +64,14 @@ MAP(strided) {
 MAP(private_array) {
     float storage[64];
     PRIVATE volatile float *own = (PRIVATE float *)storage;
-    for (int i = 0; i < 64; i++) own[i] = in[ITEM * 64 + i];
+    for (int i = 0; i < 64; i++) {
+        float x = in[ITEM * 64 + i] + 0.0f;
+#ifdef __gfx942__
+        // Sends the value through an accumulation register.
+        __asm__("" : "+a"(x));
+#endif
+        own[i] = x + 0.0f;
+    }
     for (int i = 0; i < 64; i++) out[ITEM * 64 + i] = own[(i + (int)in[1]) % 64];
 }
 
