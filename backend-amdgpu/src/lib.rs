@@ -5,6 +5,8 @@
 mod linker;
 mod metadata;
 mod processors;
+#[cfg(test)]
+mod tests;
 mod vendor;
 
 pub use fftsmith_backend_llvm::{Error, Listing, version};

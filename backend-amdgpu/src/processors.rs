@@ -55,7 +55,7 @@ const RDNA3: Family = Family { offset_bits: 13, ..RDNA2 };
 const RDNA4: Family = Family { offset_bits: 24, ..RDNA3 };
 
 /// The name, the family, the units of the product named, and a unit's vector registers in KiB.
-const PROCESSORS: [(&str, Family, u32, u32); 13] = [
+pub(crate) const PROCESSORS: [(&str, Family, u32, u32); 13] = [
     ("gfx908", CDNA1, 120, 256), // Instinct MI100, without its accumulation registers
     ("gfx90a", CDNA2, 110, 512), // one die of an Instinct MI250X
     ("gfx942", CDNA3, 304, 512), // Instinct MI300X

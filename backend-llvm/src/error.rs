@@ -1,5 +1,6 @@
 //! Why a GPU back end gives no code.
 
+use fftsmith_ir::VerifyError;
 use inkwell::builder::BuilderError;
 use inkwell::support::LLVMString;
 
@@ -24,6 +25,9 @@ pub enum Error {
         /// The processor's features.
         known: Vec<&'static str>,
     },
+    /// The kernel breaks a rule of the IR or a limit of the target.
+    #[error(transparent)]
+    Invalid(#[from] VerifyError),
     /// LLVM refused the kernel, which is a bug in the compiler.
     #[error("LLVM failed: {0}")]
     Llvm(String),

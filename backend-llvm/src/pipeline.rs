@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, c_void};
 
-use fftsmith_ir::Kernel;
+use fftsmith_ir::{Kernel, verify};
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
 use inkwell::llvm_sys::prelude::LLVMDiagnosticInfoRef;
@@ -52,6 +52,8 @@ fn with_module<V: Vendor, T>(
     vendor: &V,
     finish: impl FnOnce(&Module, &TargetMachine) -> Result<T, Error>,
 ) -> Result<T, Error> {
+    // LLVM ends the process on some of what this refuses, such as too much shared memory.
+    verify(kernel, &vendor.target())?;
     let _state = V::setup().enter();
     let machine = target_machine(&vendor.machine())?;
     with_context(|context| {

@@ -3,6 +3,8 @@
 //! The driver turns PTX into machine code when it loads it, so registers are not known here.
 
 mod processors;
+#[cfg(test)]
+mod tests;
 mod vendor;
 
 pub use fftsmith_backend_llvm::{Error, Listing, version};

@@ -29,7 +29,7 @@ const fn row(
 }
 
 /// Oldest first. The number of units is that of the product named.
-const PROCESSORS: [Processor; 15] = [
+pub(crate) const PROCESSORS: [Processor; 15] = [
     row("sm_70", 32, 2048, (96, 96), 80),     // V100
     row("sm_72", 32, 2048, (96, 96), 8),      // Jetson AGX Xavier
     row("sm_75", 16, 1024, (64, 64), 72),     // Titan RTX

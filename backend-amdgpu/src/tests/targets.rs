@@ -1,0 +1,88 @@
+//! The table of processors, target IDs and limits.
+
+use fftsmith_ir::{BinaryOp, Kernel, Op, Place, Type, VerifyError};
+
+use super::{PAIR, copy, crowded, kernel};
+use crate::processors::{PROCESSORS, SIMDS};
+use crate::{Error, Listing, compile, listing, target, version};
+
+#[test]
+fn every_processor_takes_its_whole_lds_and_no_more() {
+    let exchange = kernel(|builder, input, output| {
+        let (thread, three) =
+            (builder.emit(Op::ThreadId, Type::I32), builder.integer(Type::I32, 3));
+        let bytes = builder.binary(BinaryOp::ShiftLeft, thread, three);
+        let value = builder.load(Place::Global(input, 0), PAIR);
+        builder.store(Place::Shared(bytes, 0), value);
+        builder.barrier();
+        let value = builder.load(Place::Shared(three, 5), PAIR);
+        builder.store(Place::Global(output, 0), value);
+    });
+    for (name, ..) in PROCESSORS {
+        let target = target(name).unwrap();
+        let (shared_bytes, workgroup_size) = (target.shared_bytes, target.max_workgroup_size);
+        let mut kernel = Kernel { shared_bytes, workgroup_size, ..exchange.clone() };
+        let text = listing(&kernel, &target, Listing::Assembly).unwrap();
+        assert!(text.contains(&format!(".group_segment_fixed_size: {shared_bytes}\n")), "{name}");
+        assert!(text.contains(&format!(".wavefront_size: {}\n", target.wave_size)), "{name}");
+        assert_eq!(compile(&kernel, &target).unwrap().launch_bytes, 0);
+        kernel.shared_bytes += 1;
+        let refusal = compile(&kernel, &target);
+        assert!(matches!(refusal, Err(Error::Invalid(VerifyError::Limit { .. }))), "{name}");
+    }
+}
+
+#[test]
+fn the_table_gives_the_occupancy_that_llvm_gives() {
+    for (name, family, ..) in PROCESSORS {
+        let target = target(name).unwrap();
+        for kernel in [copy(), crowded(62)] {
+            let registers = compile(&kernel, &target).unwrap().resources.unwrap().vector_registers;
+            let simd_registers = target.unit_registers / SIMDS / target.wave_size;
+            // Registers are handed out in blocks of a 64th of the file.
+            let block = simd_registers / 64;
+            let waves = (simd_registers / registers.next_multiple_of(block)).min(family.simd_waves);
+            let text = listing(&kernel, &target, Listing::Assembly).unwrap();
+            assert!(text.contains(&format!("; Occupancy: {waves}\n")), "{name}: {registers}");
+        }
+    }
+}
+
+#[test]
+fn a_target_id_is_put_in_order_and_reaches_the_code_object() {
+    let flags = |id| {
+        let code = compile(&copy(), &target(id).unwrap()).unwrap().code;
+        u32::from_le_bytes(code[48..52].try_into().unwrap())
+    };
+    assert_eq!(target("gfx942:xnack-:sramecc+").unwrap().name, "gfx942:sramecc+:xnack-");
+    // Above the processor's byte, two bits for xnack and two for sramecc: 1 any, 2 off, 3 on.
+    assert_eq!(flags("gfx942"), 0x54c);
+    assert_eq!(flags("gfx942:sramecc+:xnack-"), 0xe4c);
+    assert_eq!(flags("gfx90a:xnack+"), 0x73f);
+}
+
+#[test]
+fn bad_names_are_refused() {
+    for name in ["", "gfx9420", "GFX942", "sm_90", ":xnack-"] {
+        let error = target(name).unwrap_err();
+        assert!(matches!(error, Error::UnknownTarget { .. }), "{name}");
+        assert!(error.to_string().contains("gfx90a, gfx942"));
+    }
+    for name in ["gfx942:", "gfx942:xnack", "gfx942:xnack+:xnack-", "gfx1100:xnack-"] {
+        assert!(matches!(target(name), Err(Error::TargetFeature { .. })), "{name}");
+    }
+}
+
+#[test]
+fn threads_compile_the_same_bytes() {
+    let build = || compile(&crowded(20), &target("gfx942").unwrap()).unwrap();
+    let binaries = std::thread::scope(|scope| {
+        [(); 8].map(|()| scope.spawn(build)).map(|thread| thread.join().unwrap())
+    });
+    assert_eq!(binaries, [(); 8].map(|()| build()));
+}
+
+#[test]
+fn the_version_is_llvms() {
+    assert!(version().starts_with("LLVM 22."));
+}
