@@ -152,6 +152,9 @@ fn approximation<F: Float>(a: F, f: fn(f64) -> f64) -> F {
     let flush = |a: F| if a.is_tiny() { F::narrow(0f64.copysign(a.wide())) } else { a };
     match F::TYPE.bits {
         32 => flush(F::narrow(f(flush(a).wide()))),
+        // From a rough start, Newton's iteration cannot round the reciprocal of a significand of
+        // all ones correctly. Division is documented as exact, so this start is taken to be good.
+        64 if !a.raw() & low_bits(F::FRACTION) == 0 => F::narrow(f(a.wide())),
         64 => F::from_raw(f(a.wide()).to_bits() & !low_bits(28)),
         _ => F::narrow(f(a.wide())),
     }

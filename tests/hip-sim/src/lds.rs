@@ -58,9 +58,16 @@ impl Lds {
         self.published[wave] = number;
     }
 
-    /// Checks and records one lane's access of up to four bytes.
+    /// Checks and records one lane's access of up to four bytes. For a store, it gives the wave
+    /// of any other store that may come before or after it.
     #[inline]
-    fn access(&mut self, at: u64, bytes: usize, now: Stamp, store: bool) -> Result<bool, Cause> {
+    fn access(
+        &mut self,
+        at: u64,
+        bytes: usize,
+        now: Stamp,
+        store: bool,
+    ) -> Result<Option<usize>, Cause> {
         if at + bytes as u64 > self.cells.len() as u64 {
             return Err(Cause::OutOfBounds { space: Space::Lds, address: at, bytes });
         }
@@ -68,21 +75,24 @@ impl Lds {
             earlier.wave() != now.wave() && earlier.0 >> WAVE_BITS > self.published[earlier.wave()]
         };
         let race = |earlier: Stamp| Cause::LdsRace { address: at, other_wave: earlier.wave() };
-        let mut repeated = false;
+        let mut rival = None;
         for index in at as usize >> self.grain..((at as usize + bytes - 1) >> self.grain) + 1 {
             let history = &mut self.histories[index];
-            if unordered(history.writer) {
+            let contested = unordered(history.writer);
+            if contested && !store {
                 return Err(race(history.writer));
             }
-            if !store {
+            if contested || !store {
+                // A store that changes nothing is like a load: it races with a later change.
+                rival = contested.then_some(history.writer.wave()).or(rival);
                 history.readers[usize::from(unordered(history.readers[0]))] = now;
             } else if let Some(&reader) = history.readers.iter().find(|&&r| unordered(r)) {
                 return Err(race(reader));
-            } else {
-                repeated |= std::mem::replace(&mut history.writer, now) == now;
+            } else if std::mem::replace(&mut history.writer, now) == now {
+                rival = Some(now.wave());
             }
         }
-        Ok(repeated)
+        Ok(rival)
     }
 
     #[inline]
@@ -91,7 +101,8 @@ impl Lds {
         Ok(self.cells.load(at as usize, bytes))
     }
 
-    /// Lanes of one instruction may store to the same address only if they store the same value.
+    /// Lanes of one instruction, and waves that no barrier orders, may store to the same address
+    /// only if they store the same value.
     #[inline]
     pub fn store(
         &mut self,
@@ -100,12 +111,12 @@ impl Lds {
         mut word: Word,
         now: Stamp,
     ) -> Result<(), Cause> {
-        if self.access(at, bytes, now, true)? {
+        if let Some(other_wave) = self.access(at, bytes, now, true)? {
             let other = self.cells.load(at as usize, bytes);
             word.undefined |= other.undefined;
             let compared = low_bits(8 * bytes as u32) as u32 & !word.undefined_bits();
             if (other.value ^ word.value) & compared != 0 {
-                return Err(Cause::LdsRace { address: at, other_wave: now.wave() });
+                return Err(Cause::LdsRace { address: at, other_wave });
             }
         }
         self.cells.store(at as usize, bytes, word);
