@@ -100,6 +100,10 @@ mod sealed {
 }
 
 /// A Rust type that buffers can hold. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "buffers cannot hold `{Self}`",
+    note = "the types are f32, f64, Complex<f32>, Complex<f64>, u8, i8, i16, f16 and bf16"
+)]
 pub trait Element: sealed::Sealed + bytemuck::Pod + fmt::Debug + PartialEq + Send + Sync {
     /// The type in a graph.
     const DTYPE: DType;

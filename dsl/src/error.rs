@@ -165,7 +165,7 @@ pub enum GraphErrorKind {
         found: String,
     },
     /// The `n` of an `irfft` does not go with the extent of its argument.
-    #[error("`n` = {n} needs an axis of n/2+1 points, but the axis has {extent}")]
+    #[error("`n` = {n} needs an axis of n/2+1 points, but it has {extent}")]
     #[non_exhaustive]
     SpectrumLength {
         /// The length asked for.

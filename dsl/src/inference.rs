@@ -108,7 +108,7 @@ fn axis_index(axis: i64, rank: usize) -> Result<usize, Kind> {
 }
 
 /// The precision of an argument that must be one for arithmetic, and perhaps `real`.
-fn arithmetic(argument: usize, found: DType, real: bool) -> Result<DType, Kind> {
+pub(crate) fn arithmetic(argument: usize, found: DType, real: bool) -> Result<DType, Kind> {
     let expected = match (found.precision(), real) {
         (Some(_), true) if found.is_complex() => "real",
         (Some(precision), _) => return Ok(precision),
@@ -116,6 +116,25 @@ fn arithmetic(argument: usize, found: DType, real: bool) -> Result<DType, Kind> 
         (None, _) => "cast to a type for arithmetic",
     };
     Err(Kind::ArgumentType { argument, expected, found })
+}
+
+pub(crate) fn takes_only_reals(op: &Op) -> bool {
+    use Binary::{Complex, Eq, Lt, Max, Min};
+    use Unary::{Cos, Log, Log10, Sin, Sqrt};
+    matches!(
+        op,
+        Op::Unary(Log | Log10 | Sqrt | Sin | Cos) | Op::Binary(Complex | Min | Max | Lt | Eq)
+    )
+}
+
+/// The type of a pointwise result. `complex` says whether any argument is.
+pub(crate) fn result_type(op: &Op, precision: DType, complex: bool) -> DType {
+    match op {
+        Op::Binary(Binary::Lt | Binary::Eq) => DType::Mask,
+        Op::Binary(Binary::Complex) => precision.complex_if(true),
+        Op::Unary(Unary::Real | Unary::Imag | Unary::Abs | Unary::Abs2 | Unary::Arg) => precision,
+        _ => precision.complex_if(complex),
+    }
 }
 
 impl Draft {
@@ -208,12 +227,7 @@ impl Draft {
 
     /// The precision of the arguments, and the type of the result.
     fn pointwise_type(&self, op: &Op, args: &[Arg]) -> Result<(DType, DType), Kind> {
-        use Binary::{Complex, Eq, Lt, Max, Min};
-        use Unary::{Abs, Abs2, Cos, Imag, Log, Log10, Real, Sin, Sqrt};
-        let real = matches!(
-            op,
-            Op::Unary(Log | Log10 | Sqrt | Sin | Cos) | Op::Binary(Complex | Min | Max | Lt | Eq)
-        );
+        let real = takes_only_reals(op);
         let mut first: Option<DType> = None;
         let mut complex = false;
         for (argument, &arg) in args.iter().enumerate() {
@@ -238,13 +252,7 @@ impl Draft {
             }
         }
         let precision = first.and_then(DType::precision).ok_or(Kind::OnlyLiterals)?;
-        let dtype = match op {
-            Op::Binary(Lt | Eq) => DType::Mask,
-            Op::Binary(Complex) => precision.complex_if(true),
-            Op::Unary(Real | Imag | Abs | Abs2 | Unary::Arg) => precision,
-            _ => precision.complex_if(complex),
-        };
-        Ok((precision, dtype))
+        Ok((precision, result_type(op, precision, complex)))
     }
 
     fn broadcast(&self, a: &[Size], b: &[Size]) -> Result<Vec<Size>, Kind> {

@@ -38,6 +38,7 @@ mod names;
 mod operation;
 mod options;
 mod scalar;
+mod script;
 mod size;
 mod transforms;
 mod value;
@@ -63,4 +64,13 @@ pub mod model {
     pub use crate::scalar::{apply_binary, apply_cast, apply_unary};
     pub use crate::size::{Size, SizeExpr};
     pub use crate::{DType, Norm, PadMode, WindowKind};
+}
+
+/// What `fft_kernel!` and the code that it writes use. `fftsmith` re-exports it as `__private`.
+pub mod macro_support {
+    pub use half::{bf16, f16};
+
+    pub use crate::names::{Named, unknown};
+    pub use crate::operation::{Arg, Form, Operation, Setting, Settings};
+    pub use crate::script::{Number, Script, integer, listed, spacing, values};
 }

@@ -1,0 +1,145 @@
+//! The checks at compile time: the graph's own inference, on every step whose arguments and options
+//! the macro can see.
+
+use std::collections::HashMap;
+
+use fftsmith_dsl::macro_support::{Arg, Named, Script, Setting, listed, spacing};
+use fftsmith_dsl::{DType, Graph, GraphError, GraphErrorKind, Length};
+use syn::{Result, Type};
+
+use crate::element::visible_dtype;
+use crate::steps::{Action, Formula, Given, GivenValue, Step, Steps};
+use crate::syntax::{Kernel, error, text};
+
+/// Checks a kernel. If its types and shapes are all visible, it gives a graph that has them, for
+/// checking the kernels that call it. `earlier` holds such graphs by name.
+pub fn check(
+    kernel: &Kernel,
+    steps: &Steps,
+    earlier: &HashMap<String, Graph>,
+) -> Result<Option<Graph>> {
+    let run = |precision| {
+        let script = Script::with_opaque(&steps.opaque);
+        Checker { kernel, steps, earlier, precision, script, slots: Vec::new() }.run()
+    };
+    let graph = run(DType::Float32)?;
+    // As in Rust, generic code must be right for every choice of its parameters.
+    if kernel.generics.type_params().next().is_some() {
+        run(DType::Float64)?;
+    }
+    Ok(graph)
+}
+
+struct Checker<'a> {
+    kernel: &'a Kernel,
+    steps: &'a Steps<'a>,
+    earlier: &'a HashMap<String, Graph>,
+    precision: DType,
+    script: Script,
+    /// `None` where the macro cannot see the value.
+    slots: Vec<Option<Arg>>,
+}
+
+/// Stands for a real constant. Its value plays no part in types and shapes, but it must not lead to
+/// the zero or NaN that a round number might.
+const SOME_NUMBER: f64 = 1234.5678;
+
+impl Checker<'_> {
+    fn run(mut self) -> Result<Option<Graph>> {
+        for (input, shape) in self.kernel.inputs.iter().zip(&self.steps.inputs) {
+            let shape: Vec<_> = shape.iter().map(|extent| extent.visible.clone()).collect();
+            let dtype = self.dtype(&input.array.element);
+            // An input of a type that is not visible still declares its extents.
+            let value =
+                self.script.input(&text(&input.name), dtype.unwrap_or(self.precision), &shape);
+            let value = value.map_err(|fault| error(&input.name, fault.kind()))?;
+            self.slots.push(dtype.and(Some(value)));
+        }
+        for step in &self.steps.steps {
+            let values = self.step(step).map_err(|fault| blame(step, &fault))?;
+            self.slots.extend((0..step.action.results()).map(|i| Some(values.as_ref()?[i])));
+        }
+        let mut whole = self.slots.iter().all(Option::is_some);
+        for (output, array) in self.steps.outputs.iter().zip(&self.kernel.outputs) {
+            let Some((value, dtype)) =
+                self.slots[output.value.slot].zip(self.dtype(&array.element))
+            else {
+                whole = false;
+                continue;
+            };
+            let extent = |extent: &Option<Formula>| extent.as_ref().map(|it| it.visible.clone());
+            let shape: Vec<Option<Length>> = output.shape.iter().map(extent).collect();
+            self.script.output(&output.name, value, dtype, &shape).map_err(|fault| {
+                error(output.value.source, format!("mismatched types: {}", fault.kind()))
+            })?;
+        }
+        if !whole || !self.steps.opaque.is_empty() || !self.kernel.generics.params.is_empty() {
+            return Ok(None);
+        }
+        let name = &self.kernel.name;
+        self.script.finish(&text(name)).map(Some).map_err(|fault| error(name, fault))
+    }
+
+    fn dtype(&self, element: &Type) -> Option<DType> {
+        visible_dtype(element, &self.kernel.generics, self.precision)
+    }
+
+    fn step(&mut self, step: &Step) -> std::result::Result<Option<Vec<Arg>>, GraphError> {
+        let args = step.args.iter().map(|arg| self.slots[arg.slot]).collect::<Option<Vec<_>>>();
+        let Some(args) = args else { return Ok(None) };
+        let value = match &step.action {
+            Action::Number(number) => Arg::Real(*number),
+            Action::Constant => Arg::Real(SOME_NUMBER + self.slots.len() as f64),
+            Action::Apply(operation, options) => {
+                let mut settings = Vec::new();
+                for option in options {
+                    let Some(setting) = self.setting(option)? else { return Ok(None) };
+                    settings.push((option.key, setting));
+                }
+                match self.script.apply(None, operation.word(), &args, settings)? {
+                    // This may come of a stand-in. If not, it is refused when the graph is built.
+                    Arg::Real(x) if !x.is_finite() => Arg::Real(SOME_NUMBER),
+                    Arg::Complex(z) if !z.is_finite() => Arg::Complex(SOME_NUMBER.into()),
+                    value => value,
+                }
+            }
+            Action::Call { kernel, results } => {
+                let graph = kernel.get_ident().and_then(|name| self.earlier.get(&name.to_string()));
+                let call = |graph: &Graph| self.script.call(|| Ok(graph.clone()), &args, *results);
+                return graph.map(call).transpose();
+            }
+        };
+        Ok(Some(vec![value]))
+    }
+
+    fn setting(&self, option: &Given) -> std::result::Result<Option<Setting>, GraphError> {
+        match &option.value {
+            GivenValue::Plain { visible, .. } => Ok(visible.clone()),
+            GivenValue::Element(element) => Ok(self.dtype(element).map(Setting::DType)),
+            GivenValue::Spacing(slot) => self.slots[*slot].map(spacing).transpose(),
+            GivenValue::Listed(slots) => {
+                let args = slots.iter().map(|&slot| self.slots[slot]).collect::<Option<Vec<_>>>();
+                args.as_deref().map(listed).transpose()
+            }
+        }
+    }
+}
+
+/// The error at the argument or option that caused it, or else at the whole step.
+fn blame(step: &Step, fault: &GraphError) -> syn::Error {
+    let Action::Apply(_, options) = &step.action else { return error(step.source, fault) };
+    let option =
+        |keys: &[&str]| options.iter().find(|it| keys.contains(&it.key)).map(|it| it.source);
+    let culprit = match fault.kind() {
+        GraphErrorKind::ArgumentType { argument, .. } => {
+            step.args.get(*argument).map(|it| it.source)
+        }
+        GraphErrorKind::Invalid { key, .. } => option(&[key]),
+        GraphErrorKind::TooShort { what, .. } => option(&[what.trim_matches('`')]),
+        GraphErrorKind::Axis { .. } | GraphErrorKind::RepeatedAxis(_) => option(&["axis", "axes"]),
+        GraphErrorKind::SpectrumLength { .. } => option(&["n"]),
+        GraphErrorKind::Reshape(..) => option(&["shape"]),
+        _ => None,
+    };
+    error(culprit.unwrap_or(step.source), fault.kind())
+}
