@@ -103,7 +103,7 @@ impl Checker<'_> {
                     value => value,
                 }
             }
-            Action::Call { kernel, results } => {
+            Action::Call { kernel, results, .. } => {
                 let graph = kernel.get_ident().and_then(|name| self.earlier.get(&name.to_string()));
                 let call = |graph: &Graph| self.script.call(|| Ok(graph.clone()), &args, *results);
                 return graph.map(call).transpose();

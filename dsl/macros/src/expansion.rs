@@ -3,7 +3,7 @@
 use fftsmith_dsl::GraphErrorKind;
 use fftsmith_dsl::macro_support::{Named, Operation};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{Path, PathArguments};
 
 use crate::element::{dtype_code, rust_type};
@@ -97,8 +97,9 @@ fn statement(step: &Step, slot: Slot, names: &[Option<String>]) -> TokenStream {
                 let #value = #script.apply(#name, #operation, &[#(#args),*], ::std::vec![#(#options),*])?;
             }
         }
-        Action::Call { kernel, results } => {
-            let (graph, all) = (graph_of(kernel), Ident::new("results", Span::mixed_site()));
+        Action::Call { kernel, parentheses, results } => {
+            let (graph, all) =
+                (graph_of(kernel, *parentheses), Ident::new("results", Span::mixed_site()));
             let (values, places) = ((slot..slot + results).map(variable), 0..*results);
             quote! {
                 let #all = #script.call(#graph, &[#(#args),*], #results)?;
@@ -111,8 +112,9 @@ fn statement(step: &Step, slot: Slot, names: &[Option<String>]) -> TokenStream {
 /// The `graph` function of another kernel.
 ///
 /// Only rustc knows whether a name is a kernel or a misspelled operation. So the nearest operation
-/// is declared beside it, for rustc to suggest if it finds no kernel.
-fn graph_of(kernel: &Path) -> TokenStream {
+/// is declared `beside` it, for rustc to suggest if it finds no kernel. It would suggest nothing
+/// whose span overlaps the name.
+fn graph_of(kernel: &Path, beside: Span) -> TokenStream {
     let mut path = kernel.clone();
     let arguments = path
         .segments
@@ -120,8 +122,8 @@ fn graph_of(kernel: &Path) -> TokenStream {
         .map(|last| std::mem::replace(&mut last.arguments, PathArguments::None));
     let nearest = kernel.get_ident().and_then(|name| match Operation::from_word(&text(name)) {
         Err(GraphErrorKind::Unknown { suggestion: Some(word), .. }) => {
-            let operation = Ident::new_raw(&word, name.span());
-            Some(quote::quote_spanned!(name.span()=> #[allow(dead_code, non_camel_case_types)] enum #operation {}))
+            let operation = Ident::new_raw(&word, beside);
+            Some(quote_spanned!(beside=> #[allow(dead_code, non_camel_case_types)] enum #operation {}))
         }
         _ => None,
     });

@@ -244,8 +244,17 @@ impl<'a> Lowering<'a> {
             }
             (_, Expr::Path(path)) if options.is_empty() => {
                 let args = args.into_iter().map(|arg| self.value(arg)).collect::<Result<_>>()?;
-                let first =
-                    self.push(source, Action::Call { kernel: &path.path, results }, args).slot;
+                let first = self
+                    .push(
+                        source,
+                        Action::Call {
+                            kernel: &path.path,
+                            parentheses: call.paren_token.span.join(),
+                            results,
+                        },
+                        args,
+                    )
+                    .slot;
                 return Ok((first..first + results).map(|slot| Operand { slot, source }).collect());
             }
             _ => return Err(error(call, "expected an operation, or a kernel without options")),

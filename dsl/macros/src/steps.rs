@@ -2,7 +2,7 @@
 
 use fftsmith_dsl::Length;
 use fftsmith_dsl::macro_support::{Operation, Setting};
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use syn::{Expr, Path, Type};
 
 pub type Slot = usize;
@@ -37,6 +37,7 @@ pub enum Action<'a> {
     Apply(Operation, Vec<Given<'a>>),
     Call {
         kernel: &'a Path,
+        parentheses: Span,
         results: usize,
     },
 }

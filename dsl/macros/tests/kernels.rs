@@ -94,8 +94,8 @@ fn names(ports: &[fftsmith_dsl::Port]) -> Vec<&str> {
 
 #[test]
 fn macro_builder_and_plan_agree() -> Result<(), Error> {
-    let kernel: Kernel<(In<Complex<f32>>, In<Complex<f32>>, Out<Complex<f32>>)> =
-        matched_filter(&Device)?;
+    type C = Complex<f32>;
+    let kernel: Kernel<(In<C>, In<C>, Out<C>)> = matched_filter(&Device)?;
     let b = Builder::new("other");
     let x = b.input("a", DType::Complex64, ("rows", 4096));
     let h = b.input("b", DType::Complex64, [4096]);

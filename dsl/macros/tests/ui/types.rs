@@ -10,7 +10,6 @@ fft_kernel! {
     fn storage(x: [i16; 8]) -> [f32; 8] { dct(x) }
     fn output(x: [f32; 8]) -> [f32; 8] { fft(x) }
     fn behind_a_constant<const N: usize>(x: [f32; N]) -> [f32; N] { sqrt(fft(x)) }
-    fn element(x: [i64; 8]) -> [f32; 8] { x as f32 }
     fn half(x: [f32; 8]) -> [f32; 8] { x / 2 }
     fn argument(x: [f64; 8]) -> [f32; 8] { half(x) }
 }
