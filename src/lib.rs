@@ -1,1 +1,61 @@
-//! An FFT compiler.
+//! An FFT compiler: pipelines of transforms become fused kernels for AMD and NVIDIA GPUs and the
+//! CPU.
+//!
+//! | to | use |
+//! |---|---|
+//! | choose where to run | [`Device`], [`DeviceOptions`] |
+//! | compute one transform | [`Device::fft`] and its kin |
+//! | state a pipeline | [`fft_kernel!`], a [`Builder`], or [`Graph::from_json`] |
+//! | run it and wait | [`Kernel`] with Rust's types, [`Plan`] without |
+//! | keep data on a GPU | [`Buffer`] |
+//! | use strides or work in place | [`Layout`], [`View`], [`Layouts`] |
+//! | queue work in real time | [`Prepared`], [`Stream`], [`Event`] |
+
+// Devices and their memory.
+mod buffer;
+mod context;
+mod device;
+mod stream;
+
+// The arguments of a call.
+mod array;
+mod geometry;
+mod layout;
+mod overlap;
+mod ports;
+mod view;
+
+// From a graph to launches.
+mod compiler;
+mod job;
+mod kernel;
+mod plan;
+mod prepared;
+mod run;
+mod staging;
+mod transforms;
+
+mod error;
+
+#[doc(hidden)]
+pub use fftsmith_dsl::macro_support as __private;
+pub use fftsmith_dsl::{
+    Builder, DType, Element, Float, Graph, GraphError, GraphErrorKind, GraphHash, Length, Norm,
+    Operand, PadMode, PadOptions, Port, Shape, SliceOptions, TransformOptions, Value, WindowKind,
+};
+pub use fftsmith_macros::fft_kernel;
+pub use half::{bf16, f16};
+pub use num_complex::Complex;
+
+pub use crate::array::{Holds, Input, Output};
+pub use crate::buffer::Buffer;
+pub use crate::compiler::{CompileError, Options};
+pub use crate::device::{Device, DeviceOptions};
+pub use crate::error::{DeviceError, Error, InPlaceError, LayoutError};
+pub use crate::geometry::Layouts;
+pub use crate::kernel::{Argument, In, Kernel, Out, Scalar, Signature};
+pub use crate::layout::Layout;
+pub use crate::plan::Plan;
+pub use crate::prepared::Prepared;
+pub use crate::stream::{Event, Queue, Stream};
+pub use crate::view::{Untyped, View, ViewMut};

@@ -171,3 +171,36 @@ impl Drop for Loaded {
         lock(&self.uses).drain();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equal_kernels_and_tables_are_loaded_once_and_freed_with_their_last_user() {
+        let load = |table: &[u8]| {
+            let (name, code) = ("never_run".into(), [0].into());
+            let kernel = Binary {
+                name,
+                code,
+                workgroup_size: 1,
+                shared_bytes: 0,
+                launch_bytes: 0,
+                resources: None,
+            };
+            let (kernels, tables) = (vec![kernel], vec![table.into()]);
+            let program =
+                Program { kernels, launches: Vec::new(), tables, workspace: Expr::Const(0) };
+            // SAFETY: the CPU's driver only copies the code.
+            unsafe { Device::cpu().load(Arc::new(program)) }.unwrap()
+        };
+        let [a, b, c] = [b"one", b"one", b"two"].map(|table| load(table));
+        assert!(Arc::ptr_eq(&a.kernels[0], &c.kernels[0]));
+        assert!(
+            Arc::ptr_eq(&a.tables[0], &b.tables[0]) && !Arc::ptr_eq(&a.tables[0], &c.tables[0])
+        );
+        let table = Arc::downgrade(&a.tables[0]);
+        drop((a, b));
+        assert_eq!(table.strong_count(), 0);
+    }
+}

@@ -235,3 +235,6 @@ impl Uses {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

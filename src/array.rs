@@ -1,0 +1,180 @@
+//! What can be passed to a plan.
+
+use std::marker::PhantomData;
+
+use fftsmith_runtime::Memory;
+use ndarray::{ArrayBase, ArrayRef, Data, DataMut, Dimension};
+
+use self::sealed::{Readable, Writable};
+use crate::{Buffer, Complex, DType, Element, Error, Float, Layout, bf16, f16};
+
+/// What a plan can read: a slice, `Vec` or array, an `ndarray` array or view, a [`Buffer`], a
+/// [`View`](crate::View), or one number. The trait is sealed.
+///
+/// Slices, `Vec`s, arrays and buffers are flat: they take their shape from the graph.
+pub trait Input: Readable {}
+
+/// What a plan can write: the mutable forms of an [`Input`]. The trait is sealed.
+pub trait Output: Input + Writable {}
+
+/// An [`Input`] or [`Output`] whose type says that its elements are `T`.
+pub trait Holds<T>: Input {}
+
+impl<A: Readable + ?Sized> Input for A {}
+impl<A: Writable + ?Sized> Output for A {}
+
+pub(crate) mod sealed {
+    use super::{Array, Error};
+
+    pub trait Readable {
+        fn array(&self) -> Result<Array<'_>, Error>;
+    }
+
+    pub trait Writable: Readable {
+        /// An array that may be written while it lives.
+        fn array_mut(&mut self) -> Result<Array<'_>, Error>;
+    }
+}
+
+/// Any argument, without its Rust type.
+#[derive(Clone)]
+pub struct Array<'a> {
+    pub(crate) dtype: DType,
+    /// The buffer, unless the array is in the host's memory.
+    pub(crate) memory: Option<&'a Memory>,
+    /// The address from which the layout counts.
+    pub(crate) start: usize,
+    /// The bytes from `start` on. Those in a layout's gaps may belong to someone else.
+    pub(crate) bytes: usize,
+    /// `None` for a flat array.
+    pub(crate) layout: Option<Layout>,
+    borrow: PhantomData<&'a [u8]>,
+}
+
+impl<'a> Array<'a> {
+    fn host<T: Element>(start: *const T, len: usize, layout: Option<Layout>) -> Self {
+        let (start, bytes) = (start.expose_provenance(), len * size_of::<T>());
+        Self { dtype: T::DTYPE, memory: None, start, bytes, layout, borrow: PhantomData }
+    }
+
+    pub(crate) fn device(dtype: DType, memory: &'a Memory) -> Self {
+        let (start, bytes) = (memory.address(), memory.bytes());
+        Self { dtype, memory: Some(memory), start, bytes, layout: None, borrow: PhantomData }
+    }
+
+    pub(crate) fn scalar<T: Element>(value: &'a T) -> Result<Self, Error> {
+        Ok(Self::host(value, 1, Some(Layout::contiguous(&[])?)))
+    }
+
+    fn strided<T: Element>(
+        first: *const T,
+        shape: &[usize],
+        strides: &[isize],
+    ) -> Result<Self, Error> {
+        let layout = Layout::tight(shape, strides)?;
+        Ok(Self::host(first.wrapping_sub(layout.offset()), layout.buffer_len(), Some(layout)))
+    }
+
+    /// The elements of a flat array.
+    pub(crate) fn len(&self) -> usize {
+        self.bytes / self.dtype.size()
+    }
+
+    /// The address of the element of `layout` whose indices are all 0.
+    pub(crate) fn address(&self, layout: &Layout) -> usize {
+        self.start + layout.offset() * self.dtype.size()
+    }
+
+    /// The same elements as a flat array, if they have no gaps between them.
+    pub(crate) fn flatten(&self) -> Option<Self> {
+        let Some(layout) = &self.layout else { return Some(self.clone()) };
+        let (start, bytes) = (self.address(layout), layout.elements() * self.dtype.size());
+        layout.is_contiguous().then_some(Self { start, bytes, layout: None, ..*self })
+    }
+}
+
+/// Implements the traits for a type, from its array and its mutable array.
+macro_rules! arrays {
+    ($([$($generics:tt)*] $type:ty: |$it:ident| $array:expr, $array_mut:expr;)*) => {$(
+        impl<T: Element, $($generics)*> Holds<T> for $type {}
+
+        impl<T: Element, $($generics)*> Readable for $type {
+            fn array(&self) -> Result<Array<'_>, Error> {
+                let $it = self;
+                $array
+            }
+        }
+
+        impl<T: Element, $($generics)*> Writable for $type {
+            fn array_mut(&mut self) -> Result<Array<'_>, Error> {
+                let $it = self;
+                $array_mut
+            }
+        }
+    )*};
+}
+
+arrays! {
+    [] [T]: |it| Ok(Array::host(it.as_ptr(), it.len(), None)),
+        Ok(Array::host(it.as_mut_ptr(), it.len(), None));
+    [] Vec<T>: |it| it[..].array(), it[..].array_mut();
+    [] Box<[T]>: |it| it[..].array(), it[..].array_mut();
+    [const N: usize] [T; N]: |it| it[..].array(), it[..].array_mut();
+    [] Buffer<T>: |it| Ok(Array::device(T::DTYPE, &it.memory)), Buffer::array(it);
+    [D: Dimension] ArrayRef<T, D>: |it| Array::strided(it.as_ptr(), it.shape(), it.strides()),
+        Array::strided(it.as_mut_ptr(), it.shape(), it.strides());
+}
+
+impl<T: Element, S: Data<Elem = T>, D: Dimension> Holds<T> for ArrayBase<S, D> {}
+
+impl<T: Element, S: Data<Elem = T>, D: Dimension> Readable for ArrayBase<S, D> {
+    fn array(&self) -> Result<Array<'_>, Error> {
+        ArrayRef::array(self)
+    }
+}
+
+impl<T: Element, S: DataMut<Elem = T>, D: Dimension> Writable for ArrayBase<S, D> {
+    fn array_mut(&mut self) -> Result<Array<'_>, Error> {
+        ArrayRef::array_mut(self)
+    }
+}
+
+macro_rules! references {
+    ($($type:ty),*) => {$(
+        impl<T, A: Holds<T> + ?Sized> Holds<T> for $type {}
+
+        impl<A: Readable + ?Sized> Readable for $type {
+            fn array(&self) -> Result<Array<'_>, Error> {
+                A::array(self)
+            }
+        }
+    )*};
+}
+
+references!(&A, &mut A);
+
+impl<A: Writable + ?Sized> Writable for &mut A {
+    fn array_mut(&mut self) -> Result<Array<'_>, Error> {
+        A::array_mut(self)
+    }
+}
+
+macro_rules! numbers {
+    ($($(<$parameter:ident>)? for $type:ty),*) => {$(
+        impl$(<$parameter: Float>)? Holds<Self> for $type {}
+
+        impl$(<$parameter: Float>)? Readable for $type {
+            fn array(&self) -> Result<Array<'_>, Error> {
+                Array::scalar(self)
+            }
+        }
+
+        impl$(<$parameter: Float>)? Writable for $type {
+            fn array_mut(&mut self) -> Result<Array<'_>, Error> {
+                Array::strided(std::ptr::from_mut(self), &[], &[])
+            }
+        }
+    )*};
+}
+
+numbers!(for f32, for f64, for u8, for i8, for i16, for f16, for bf16, <T> for Complex<T>);

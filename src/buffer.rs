@@ -1,0 +1,102 @@
+//! Typed memory on a device.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use fftsmith_runtime::Memory;
+
+use crate::{Device, Element, Error, Layout, View, ViewMut, context};
+
+/// Elements in a device's memory.
+///
+/// A buffer knows the streams that still use it. Reading, writing and dropping it wait for them,
+/// and work on another stream is ordered after them.
+///
+/// ```
+/// use fftsmith::{Buffer, Device};
+///
+/// let mut buffer = Buffer::from_slice(&Device::cpu(), &[1.0_f32, 2.0, 3.0])?;
+/// buffer.write(1, &[5.0])?;
+/// assert_eq!(buffer.to_vec()?, [1.0, 5.0, 3.0]);
+/// # Ok::<(), fftsmith::Error>(())
+/// ```
+pub struct Buffer<T> {
+    pub(crate) memory: Memory,
+    element: PhantomData<T>,
+}
+
+impl<T: Element> Buffer<T> {
+    /// `len` zeros.
+    pub fn zeros(device: &Device, len: usize) -> Result<Self, Error> {
+        let bytes = len.saturating_mul(size_of::<T>());
+        let memory = device.context.allocate(|device| device.allocate_zeroed(bytes))?;
+        Ok(Self { memory, element: PhantomData })
+    }
+
+    /// A copy of `data`.
+    pub fn from_slice(device: &Device, data: &[T]) -> Result<Self, Error> {
+        let memory = device.context.allocate(|device| device.upload(bytemuck::cast_slice(data)))?;
+        Ok(Self { memory, element: PhantomData })
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.memory.bytes() / size_of::<T>()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The first byte of `len` elements from `start`, if the buffer has them.
+    fn range(&self, start: usize, len: usize) -> Result<usize, Error> {
+        let end = start.saturating_add(len).saturating_mul(size_of::<T>());
+        Error::check_room("the buffer", end, self.memory.bytes()).map(|()| start * size_of::<T>())
+    }
+
+    /// Replaces the elements from `start` on with `data`.
+    pub fn write(&mut self, start: usize, data: &[T]) -> Result<(), Error> {
+        let offset = self.range(start, data.len())?;
+        self.memory.write(offset, bytemuck::cast_slice(data)).map_err(Error::device)
+    }
+
+    /// Fills `data` with the elements from `start` on.
+    pub fn read(&self, start: usize, data: &mut [T]) -> Result<(), Error> {
+        let offset = self.range(start, data.len())?;
+        self.memory.read(offset, bytemuck::cast_slice_mut(data)).map_err(Error::device)
+    }
+
+    /// All the elements.
+    pub fn to_vec(&self) -> Result<Vec<T>, Error> {
+        let mut data = context::zeros(self.len())?;
+        self.read(0, &mut data).map(|()| data)
+    }
+
+    /// The elements that `layout` picks, as an input.
+    pub fn view(&self, layout: Layout) -> Result<View<'_, T>, Error> {
+        View::of(self, layout)
+    }
+
+    /// The elements that `layout` picks, as an output.
+    pub fn view_mut(&mut self, layout: Layout) -> Result<ViewMut<'_, T>, Error> {
+        ViewMut::of(self, layout)
+    }
+
+    /// The address of the first element on the device, for other libraries. On CUDA it belongs to
+    /// the primary context.
+    ///
+    /// # Safety
+    ///
+    /// The buffer does not know of work that uses this address. That work must not run while a
+    /// conflicting use of the buffer does, and must end before the buffer is dropped.
+    pub unsafe fn as_raw(&self) -> *mut T {
+        std::ptr::with_exposed_provenance_mut(self.memory.address())
+    }
+}
+
+impl<T: Element> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Buffer({} {} on {})", self.len(), T::DTYPE, self.memory.device().name())
+    }
+}

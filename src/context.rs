@@ -1,0 +1,64 @@
+//! What the plans of one [`Device`](crate::Device) share.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use fftsmith_runtime::{self as runtime, Memory, lock};
+
+use crate::Error;
+
+pub(crate) struct Context {
+    pub(crate) device: runtime::Device,
+    pub(crate) cache_dir: Option<PathBuf>,
+    /// The workspaces and staging buffers of past runs: allocating on a GPU is slow.
+    spares: Mutex<Vec<Memory>>,
+}
+
+impl Context {
+    pub(crate) fn new(device: runtime::Device, cache_dir: Option<PathBuf>) -> Self {
+        Self { device, cache_dir, spares: Mutex::default() }
+    }
+
+    /// Calls `allocate`, and again without the spares if memory runs out.
+    pub(crate) fn allocate<T>(
+        &self,
+        allocate: impl Fn(runtime::Device) -> Result<T, runtime::Error>,
+    ) -> Result<T, Error> {
+        match allocate(self.device) {
+            Err(runtime::Error::OutOfMemory { .. }) => {
+                lock(&self.spares).clear();
+                allocate(self.device)
+            }
+            result => result,
+        }
+        .map_err(Error::device)
+    }
+
+    /// At least `bytes` for one run, which no other run has meanwhile.
+    pub(crate) fn borrow(&self, bytes: usize) -> Result<Memory, Error> {
+        let mut spares = lock(&self.spares);
+        let fitting = (0..spares.len()).filter(|&index| spares[index].bytes() >= bytes);
+        if let Some(index) = fitting.min_by_key(|&index| spares[index].bytes()) {
+            return Ok(spares.swap_remove(index));
+        }
+        // Freeing what is too small keeps no more blocks than runs have held at one time.
+        spares.clear();
+        drop(spares);
+        self.allocate(|device| device.allocate(bytes))
+    }
+
+    pub(crate) fn give_back(&self, memory: impl IntoIterator<Item = Memory>) {
+        lock(&self.spares).extend(memory);
+    }
+}
+
+/// A vector of zeros on the host, or an error where `vec!` would abort.
+pub(crate) fn zeros<T: bytemuck::Pod>(len: usize) -> Result<Vec<T>, Error> {
+    let mut zeros = Vec::new();
+    zeros.try_reserve_exact(len).map_err(|_| {
+        let bytes = len.saturating_mul(size_of::<T>());
+        Error::device(runtime::Error::OutOfMemory { device: "the host".into(), bytes })
+    })?;
+    zeros.resize(len, T::zeroed());
+    Ok(zeros)
+}

@@ -1,0 +1,156 @@
+//! Choosing and opening devices.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use fftsmith_runtime as runtime;
+
+use crate::context::Context;
+use crate::{Error, Plan, Stream};
+
+/// A GPU or the CPU. Clones are cheap.
+///
+/// Opening one name twice gives the same device, so buffers and streams pass between the two.
+#[derive(Clone)]
+pub struct Device {
+    pub(crate) context: Arc<Context>,
+    /// The plans of the plain transforms, the latest last.
+    pub(crate) recent: Arc<Mutex<Vec<Plan>>>,
+}
+
+/// Settings for opening a [`Device`]. Each that is set wins over its environment variable.
+///
+/// ```
+/// let device = fftsmith::DeviceOptions::new().name("cpu").no_cache_dir().open()?;
+/// assert_eq!(device.cache_dir(), None);
+/// # Ok::<(), fftsmith::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+#[must_use]
+pub struct DeviceOptions {
+    name: Option<String>,
+    cache_dir: Option<Option<PathBuf>>,
+    hip_library: Option<PathBuf>,
+}
+
+/// An environment variable, unless it is empty.
+fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+impl DeviceOptions {
+    /// Leaves everything to the environment.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The device: `cpu`, `hip[:N]` or `cuda[:N]`. It replaces `FFTSMITH_DEVICE`.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// A directory for compiled kernels, created if missing. It replaces `FFTSMITH_CACHE_DIR`.
+    pub fn cache_dir(self, directory: impl Into<PathBuf>) -> Self {
+        Self { cache_dir: Some(Some(directory.into())), ..self }
+    }
+
+    /// Keeps compiled kernels in memory only, whatever `FFTSMITH_CACHE_DIR` says.
+    pub fn no_cache_dir(self) -> Self {
+        Self { cache_dir: Some(None), ..self }
+    }
+
+    /// The HIP runtime to load instead of searching. It replaces `FFTSMITH_HIP_LIBRARY`.
+    pub fn hip_library(self, file: impl Into<PathBuf>) -> Self {
+        Self { hip_library: Some(file.into()), ..self }
+    }
+
+    /// Opens the named device, or else the best one, as [`Device::best`] describes.
+    pub fn open(&self) -> Result<Device, Error> {
+        let default = || variable("FFTSMITH_DEVICE").map(|name| name.display().to_string());
+        self.wrap(match self.name.clone().or_else(default) {
+            Some(name) => self.search().open(&name),
+            None => self.search().best(),
+        })
+    }
+
+    /// Opens every device, as [`Device::all`] describes.
+    pub fn all(&self) -> Vec<Result<Device, Error>> {
+        self.search().all().into_iter().map(|opened| self.wrap(opened)).collect()
+    }
+
+    fn search(&self) -> runtime::Search {
+        let hip_library = self.hip_library.clone().or_else(|| variable("FFTSMITH_HIP_LIBRARY"));
+        runtime::Search { hip_library }
+    }
+
+    fn wrap(&self, opened: Result<runtime::Device, runtime::Error>) -> Result<Device, Error> {
+        match opened {
+            Ok(device) => Ok(self.attach(device)),
+            Err(error @ runtime::Error::Call { .. }) => Err(Error::unavailable(error)),
+            Err(error) => Err(Error::device(error)),
+        }
+    }
+
+    fn attach(&self, device: runtime::Device) -> Device {
+        let cache_dir = self.cache_dir.clone().unwrap_or_else(|| variable("FFTSMITH_CACHE_DIR"));
+        Device { context: Arc::new(Context::new(device, cache_dir)), recent: Arc::default() }
+    }
+}
+
+impl Device {
+    /// The device that `FFTSMITH_DEVICE` names, else an AMD GPU, an NVIDIA GPU or the CPU.
+    ///
+    /// It takes the CPU only where there is no GPU. One that is present but unusable is an error.
+    pub fn best() -> Result<Self, Error> {
+        DeviceOptions::new().open()
+    }
+
+    /// The CPU.
+    pub fn cpu() -> Self {
+        DeviceOptions::new().attach(runtime::Device::cpu())
+    }
+
+    /// The device `cpu`, `hip[:N]` or `cuda[:N]`.
+    pub fn open(name: &str) -> Result<Self, Error> {
+        DeviceOptions::new().name(name).open()
+    }
+
+    /// Every device in order of preference, with an error in place of each that cannot be used.
+    pub fn all() -> Vec<Result<Self, Error>> {
+        DeviceOptions::new().all()
+    }
+
+    /// `cpu`, `hip:N` or `cuda:N`.
+    pub fn name(&self) -> &str {
+        self.context.device.name()
+    }
+
+    /// What its kernels are compiled for, such as `gfx942:sramecc+:xnack-`, `sm_90` or `cpu`.
+    pub fn target(&self) -> &str {
+        self.context.device.target()
+    }
+
+    /// The product's name, as its driver gives it.
+    pub fn description(&self) -> &str {
+        self.context.device.description()
+    }
+
+    /// The directory in which its plans keep compiled kernels, if any.
+    pub fn cache_dir(&self) -> Option<&Path> {
+        self.context.cache_dir.as_deref()
+    }
+
+    /// A new stream.
+    pub fn stream(&self) -> Result<Stream, Error> {
+        let device = self.context.device;
+        Ok(Stream { device, inner: device.create_stream().map_err(Error::device)? })
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.context.device).finish()
+    }
+}

@@ -1,0 +1,158 @@
+//! A loaded program with the extents and layouts of a call: all that launching needs but addresses.
+
+use std::sync::Arc;
+
+use fftsmith_ir::{Bindings, Operand};
+use fftsmith_optimizer::{Aliasing, LayoutClass};
+use fftsmith_runtime::{self as runtime, Access, Call, Memory};
+
+use crate::array::Array;
+use crate::geometry::Geometry;
+use crate::overlap::{self, Placed};
+use crate::plan::{Core, Variant};
+use crate::ports::{Role, role, roles};
+use crate::{Error, Layout};
+
+/// What a contiguous program on a GPU needs of each address, to move several elements at once.
+const WIDE_ACCESS: usize = 16;
+
+pub(crate) struct Job {
+    pub(crate) geometry: Geometry,
+    strided: bool,
+    /// `None` if every output is empty, so that there is nothing to do.
+    variant: Option<Arc<Variant>>,
+    bindings: Bindings,
+    pub(crate) workspace_bytes: usize,
+}
+
+/// One array or scalar of a launch.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Slot<'a> {
+    words: [u64; 2],
+    memory: Option<&'a Memory>,
+}
+
+impl Job {
+    /// Compiles and loads, unless the plan has done so before. Each layout counts from its start.
+    pub(crate) fn new(plan: &Core, geometry: Geometry, starts: &[usize]) -> Result<Self, Error> {
+        let placed = |index: usize| {
+            let (layout, size) = (&geometry.layouts[index], role(&plan.graph, index).size());
+            Placed { layout, size, address: starts[index] + layout.offset() * size }
+        };
+        let is_cpu = plan.context.device.is_cpu();
+        let is_plain = |(index, role): (usize, Role<'_>)| {
+            let Placed { layout, address, .. } = placed(index);
+            let aligned = is_cpu || layout.is_empty() || address.is_multiple_of(WIDE_ACCESS);
+            role.is_scalar() || (layout.is_contiguous() && aligned)
+        };
+        let strided = !roles(&plan.graph).enumerate().all(is_plain);
+        let (inputs, outputs) = geometry.layouts.split_at(plan.graph.inputs().len());
+        let aliasing = match geometry.in_place {
+            true => overlap::aliasing(placed(0), placed(inputs.len())),
+            false => Aliasing::Separate,
+        };
+
+        let (mut variant, mut bindings, mut workspace_bytes) = (None, Bindings::default(), 0);
+        if !outputs.iter().all(Layout::is_empty) {
+            let found = plan.variant(&geometry.extents, LayoutClass { strided, aliasing })?;
+            bindings.extents = found.extents.iter().map(|&it| geometry.extents[it]).collect();
+            if strided {
+                let strides = |it: &Layout| it.axes().map(|(_, stride)| stride as i64).collect();
+                bindings.input_strides = inputs.iter().map(strides).collect();
+                bindings.output_strides = outputs.iter().map(strides).collect();
+            }
+            workspace_bytes = found.loaded.workspace_bytes(&bindings).map_err(Error::device)?;
+            variant = Some(found);
+        }
+        Ok(Self { geometry, strided, variant, bindings, workspace_bytes })
+    }
+
+    /// Checks that `array` can be the input or output `index` of a launch. It does not allocate.
+    pub(crate) fn slot<'a>(
+        &self,
+        plan: &Core,
+        index: usize,
+        array: &Array<'a>,
+    ) -> Result<Slot<'a>, Error> {
+        let (role, device) = (role(&plan.graph, index), plan.context.device);
+        role.check_type(array.dtype)?;
+        let expected = &self.geometry.layouts[index];
+        let layout = array.layout.as_ref().unwrap_or(expected);
+        role.check_shape(expected.shape(), layout.shape())?;
+        if !layout.axes().eq(expected.axes()) {
+            let (expected, found) = (expected.strides().into(), layout.strides().into());
+            return Err(Error::Strides { operand: role.to_string(), expected, found });
+        }
+        Error::check_room(role, layout.buffer_len() * role.size(), array.bytes)?;
+
+        let misplaced =
+            |expected, found| Error::WrongDevice { operand: role.to_string(), expected, found };
+        let address = array.address(layout);
+        match array.memory {
+            Some(memory) if role.is_scalar() => {
+                return Err(misplaced("the host", memory.device().name()));
+            }
+            Some(memory) => Error::check_device(role, device, memory.device())?,
+            None if role.is_scalar() => {
+                let mut words = [0; 2];
+                let from = std::ptr::with_exposed_provenance::<u8>(address);
+                // SAFETY: the array is borrowed and has this element, of at most 16 bytes.
+                unsafe { from.copy_to_nonoverlapping(words.as_mut_ptr().cast(), role.size()) };
+                return Ok(Slot { words, memory: None });
+            }
+            // The CPU has finished with the host's memory when a launch returns.
+            None if device.is_cpu() => {}
+            None => return Err(misplaced(device.name(), "the host")),
+        }
+        if layout.is_empty() {
+            return Ok(Slot { words: [device.blank() as u64, 0], memory: None });
+        }
+        if !device.is_cpu() {
+            role.check_alignment(address, if self.strided { role.size() } else { WIDE_ACCESS })?;
+        }
+        Ok(Slot { words: [address as u64, 0], memory: array.memory })
+    }
+
+    /// Queues the launches. It does not allocate.
+    ///
+    /// # Safety
+    ///
+    /// `slots` has the result of [`slot`](Self::slot) for each input and output. The outputs and
+    /// the workspace are borrowed exclusively, but for what the geometry has in place.
+    pub(crate) unsafe fn launch(
+        &self,
+        plan: &Core,
+        stream: &runtime::Stream,
+        slots: &[Slot<'_>],
+        workspace: Option<&Memory>,
+    ) -> Result<(), Error> {
+        let Some(variant) = &self.variant else { return Ok(()) };
+        let (device, inputs) = (plan.context.device, plan.graph.inputs().len());
+        if let Some(workspace) = workspace {
+            Error::check_device("the workspace", device, workspace.device())?;
+        }
+        Error::check_room(
+            "the workspace",
+            self.workspace_bytes,
+            workspace.map_or(0, Memory::bytes),
+        )?;
+        let workspace = workspace.filter(|_| self.workspace_bytes > 0);
+
+        let access = |index| if index < inputs { Access::Read } else { Access::Write };
+        let arrays =
+            slots.iter().enumerate().filter_map(|(at, slot)| Some((slot.memory?, access(at))));
+        let memory = arrays.chain(workspace.map(|memory| (memory, Access::Write)));
+        let call = Call {
+            bindings: &self.bindings,
+            operands: &|operand| match operand {
+                Operand::Input(index) => slots[index].words,
+                Operand::Output(index) => slots[inputs + index].words,
+            },
+            workspace: workspace.map_or(device.blank(), Memory::address),
+        };
+        // SAFETY: the program was compiled for this device and these layouts, `slot` has checked
+        // that each array holds its layout, and `submit` keeps the memory until the launches end.
+        let launch = || unsafe { variant.loaded.launch(stream, &call) };
+        stream.submit(memory, launch).map_err(Error::device)
+    }
+}

@@ -1,0 +1,163 @@
+//! Calls that neither compile, allocate nor wait.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::{Mutex, TryLockError};
+
+use fftsmith_dsl::model::MAX_PORTS;
+use fftsmith_runtime::{Memory, lock};
+
+use crate::array::Array;
+use crate::geometry::Geometry;
+use crate::job::{Job, Slot};
+use crate::run::{around, split};
+use crate::{Error, InPlaceError, Input, Layouts, Output, Plan, Queue, Untyped, ports};
+
+/// As many arguments as nearly every graph has. Room for more takes longer to clear.
+const FEW_PORTS: usize = 16;
+
+/// A [`Plan`] or [`Kernel`](crate::Kernel) that is ready for one set of extents and layouts.
+///
+/// Queuing it never compiles, allocates or waits for the device. Arrays are flat, and then have
+/// the prepared layout, or are views with its shape and strides. On a GPU they must be in buffers.
+///
+/// Calls that share its own workspace run one after the other, on whatever streams. To overlap,
+/// each brings its own, with [`Stream::with_workspace`](crate::Stream::with_workspace).
+///
+/// ```no_run
+/// # use fftsmith::{Buffer, Builder, Complex, DType, Device, Layouts, Plan};
+/// # let b = Builder::new("fft");
+/// # let graph = b.build([("y", b.input("x", DType::Complex64, ("batch", 8)).fft())])?;
+/// let device = Device::best()?;
+/// let prepared = Plan::new(&device, &graph)?.prepare(&[("batch", 4)], &Layouts::new())?;
+/// let x = Buffer::from_slice(&device, &[Complex::<f32>::ONE; 4 * 8])?;
+/// let mut y = Buffer::<Complex<f32>>::zeros(&device, 4 * 8)?;
+///
+/// let stream = device.stream()?;
+/// prepared.enqueue(&stream, &[&x], &mut [&mut y])?;
+/// assert_eq!(y.to_vec()?[0].re, 8.0); // Reading waits for the launch.
+/// # Ok::<(), fftsmith::Error>(())
+/// ```
+pub struct Prepared<S = Untyped> {
+    plan: Plan,
+    job: Job,
+    workspace: Option<Mutex<Memory>>,
+    signature: PhantomData<fn(S)>,
+}
+
+impl<S> Prepared<S> {
+    pub(crate) fn new(
+        plan: &Plan,
+        extents: &[(&str, usize)],
+        layouts: &Layouts,
+    ) -> Result<Self, Error> {
+        let clues = layouts.clues(plan.graph())?;
+        let geometry = Geometry::new(plan.graph(), extents, &clues, layouts.in_place)?;
+        // Every buffer starts at an address that is as well aligned as 0.
+        let job = Job::new(&plan.0, geometry, &vec![0; clues.len()])?;
+        Ok(Self { plan: plan.clone(), job, workspace: None, signature: PhantomData })
+    }
+
+    pub(crate) fn with_workspace(mut self) -> Result<Self, Error> {
+        let bytes = self.workspace_bytes();
+        if bytes > 0 {
+            self.workspace = Some(self.plan.0.context.allocate(|it| it.allocate(bytes))?.into());
+        }
+        Ok(self)
+    }
+
+    /// The size of the workspace that a call uses.
+    pub fn workspace_bytes(&self) -> usize {
+        self.job.workspace_bytes
+    }
+
+    /// Queues a call that was prepared with [`Layouts::in_place`]. `data` holds the first input,
+    /// and will hold the output.
+    pub fn enqueue_in_place<'q>(
+        &self,
+        stream: impl Into<Queue<'q>>,
+        data: &mut (impl Output + ?Sized),
+        other_inputs: &[&dyn Input],
+    ) -> Result<(), Error> {
+        let (graph, layouts) = (self.plan.graph(), &self.job.geometry.layouts);
+        // A view moves both arrays to its own offset, which keeps them as prepared only if they
+        // start together.
+        let together = layouts[0].offset() == layouts[layouts.len() - 1].offset();
+        let arrays = around(graph, split(graph, data.array_mut()?, together)?, other_inputs)?;
+        // SAFETY: `data` is borrowed exclusively.
+        unsafe { self.submit(stream.into(), arrays, true) }
+    }
+
+    /// Queues a call on one array for each input and output.
+    ///
+    /// # Safety
+    ///
+    /// The outputs are borrowed exclusively. If `in_place`, the first input is the output.
+    pub(crate) unsafe fn submit<'a>(
+        &self,
+        Queue { stream, workspace }: Queue<'_>,
+        arrays: impl Iterator<Item = Result<Array<'a>, Error>>,
+        in_place: bool,
+    ) -> Result<(), Error> {
+        let (plan, job) = (&*self.plan.0, &self.job);
+        Error::check_device("the stream", plan.context.device, stream.device)?;
+        if in_place != job.geometry.in_place {
+            return Err(Error::InPlace(InPlaceError::Prepared));
+        }
+        let (mut few, mut many);
+        let slots = match job.geometry.layouts.len() {
+            count @ ..=FEW_PORTS => {
+                few = [Slot::default(); FEW_PORTS];
+                &mut few[..count]
+            }
+            count => {
+                many = [Slot::default(); 2 * MAX_PORTS];
+                &mut many[..count]
+            }
+        };
+        for (index, array) in arrays.enumerate() {
+            slots[index] = job.slot(plan, index, &array?)?;
+        }
+
+        // SAFETY: the caller vouches for the outputs, and each workspace below is held exclusively.
+        let launch = |workspace| unsafe { job.launch(plan, &stream.inner, slots, workspace) };
+        let (None, Some(own)) = (workspace, &self.workspace) else { return launch(workspace) };
+        let (spare, guard);
+        launch(Some(match own.try_lock() {
+            // A worker that waits for a launch on the CPU takes on other jobs, so the holder of
+            // the lock may be this very thread.
+            Err(TryLockError::WouldBlock)
+                if stream.device.is_cpu() && rayon::current_thread_index().is_some() =>
+            {
+                spare = plan.context.allocate(|device| device.allocate(job.workspace_bytes))?;
+                &spare
+            }
+            attempt => {
+                guard = attempt.ok().unwrap_or_else(|| lock(own));
+                &guard
+            }
+        }))
+    }
+}
+
+impl Prepared {
+    /// Queues a call, with the arguments in the graph's order.
+    pub fn enqueue<'q>(
+        &self,
+        stream: impl Into<Queue<'q>>,
+        inputs: &[&dyn Input],
+        outputs: &mut [&mut dyn Output],
+    ) -> Result<(), Error> {
+        let arrays = ports::arrays(self.plan.graph(), inputs, outputs)?;
+        // SAFETY: the outputs are borrowed exclusively.
+        unsafe { self.submit(stream.into(), arrays, false) }
+    }
+}
+
+impl<S> fmt::Debug for Prepared<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut prepared = f.debug_struct("Prepared");
+        prepared.field("plan", &self.plan).field("layouts", &self.job.geometry.layouts);
+        prepared.field("workspace_bytes", &self.workspace_bytes()).finish()
+    }
+}

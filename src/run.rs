@@ -1,0 +1,158 @@
+//! Calls that block.
+
+use fftsmith_runtime::Memory;
+
+use crate::array::Array;
+use crate::geometry::{Clue, Geometry, sharing};
+use crate::job::Job;
+use crate::plan::Core;
+use crate::ports::{Role, roles};
+use crate::{Error, Graph, InPlaceError, Input, Layout, Layouts, staging};
+
+/// The buffer of a call in place, as the first input and as the output. A view that keeps its
+/// layout is returned as it is if `keep` says so; any other must have no gaps, and becomes flat.
+pub(crate) fn split<'a>(
+    graph: &Graph,
+    data: Array<'a>,
+    keep: bool,
+) -> Result<[Array<'a>; 2], Error> {
+    let pair @ [input, output] = sharing(graph)?;
+    if data.dtype != output.port.dtype() {
+        input.check_type(data.dtype)?;
+    }
+    let alike = input.sizes == output.sizes && input.size() == output.size();
+    let data = match keep && alike {
+        true => data,
+        false => data.flatten().ok_or(Error::InPlace(InPlaceError::View))?,
+    };
+    Ok(pair.map(|role| {
+        let mut array = data.clone();
+        array.dtype = role.port.dtype();
+        array
+    }))
+}
+
+/// The arrays of a call in place.
+pub(crate) fn around<'a>(
+    graph: &Graph,
+    [input, output]: [Array<'a>; 2],
+    others: &'a [&dyn Input],
+) -> Result<impl Iterator<Item = Result<Array<'a>, Error>>, Error> {
+    Error::check_count("inputs", graph.inputs().len(), others.len() + 1)?;
+    Ok([Ok(input)].into_iter().chain(others.iter().map(|it| it.array())).chain([Ok(output)]))
+}
+
+impl Core {
+    /// Runs on one array for each input and output.
+    ///
+    /// # Safety
+    ///
+    /// The outputs are borrowed exclusively.
+    pub(crate) unsafe fn run<'a>(
+        &self,
+        arrays: impl Iterator<Item = Result<Array<'a>, Error>>,
+    ) -> Result<(), Error> {
+        let arrays = self.checked(arrays)?;
+        let clues: Vec<_> = arrays.iter().map(Clue::of).collect();
+        let geometry = Geometry::new(&self.graph, &[], &clues, false)?;
+        // SAFETY: the caller vouches for the outputs.
+        unsafe { self.execute(geometry, &arrays) }
+    }
+
+    /// Runs with the first input and the output in `data`.
+    ///
+    /// # Safety
+    ///
+    /// `data` is borrowed exclusively.
+    pub(crate) unsafe fn run_in_place<'a>(
+        &self,
+        data: Array<'a>,
+        others: &'a [&dyn Input],
+        layouts: &Layouts,
+    ) -> Result<(), Error> {
+        let given = layouts.clues(&self.graph)?;
+        let shared = |index| index == 0 || index + 1 == given.len();
+        let is_given = |index: usize| matches!(given[index], Clue::Layout(_));
+        let pair = split(&self.graph, data, !(is_given(0) || is_given(given.len() - 1)))?;
+        let arrays = self.checked(around(&self.graph, pair, others)?)?;
+        let clues = arrays.iter().enumerate().map(|(index, array)| match Clue::of(array) {
+            Clue::Flat(_) if is_given(index) => given[index],
+            Clue::Flat(_) if shared(index) => Clue::Shared(array.bytes),
+            clue => clue,
+        });
+        let geometry = Geometry::new(&self.graph, &[], &clues.collect::<Vec<_>>(), true)?;
+        // SAFETY: the caller vouches for the output, and the geometry is in place.
+        unsafe { self.execute(geometry, &arrays) }
+    }
+
+    fn checked<'a>(
+        &self,
+        arrays: impl Iterator<Item = Result<Array<'a>, Error>>,
+    ) -> Result<Vec<Array<'a>>, Error> {
+        let check = |(role, array): (Role<'_>, Result<Array<'a>, Error>)| {
+            let array = array?;
+            role.check_type(array.dtype)?;
+            if let Some(memory) = array.memory {
+                Error::check_device(role, self.context.device, memory.device())?;
+            }
+            Ok(array)
+        };
+        roles(&self.graph).zip(arrays).map(check).collect()
+    }
+
+    /// Gives the host's arrays packed copies on a GPU, launches, and waits.
+    ///
+    /// # Safety
+    ///
+    /// The outputs are borrowed exclusively, but for what the geometry has in place.
+    unsafe fn execute(&self, mut geometry: Geometry, arrays: &[Array<'_>]) -> Result<(), Error> {
+        let Self { graph, context, .. } = self;
+        for ((role, array), layout) in roles(graph).zip(arrays).zip(&geometry.layouts) {
+            Error::check_room(role, layout.buffer_len() * role.size(), array.bytes)?;
+        }
+        if geometry.layouts[graph.inputs().len()..].iter().all(Layout::is_empty) {
+            return Ok(());
+        }
+
+        // Each staged array's position, its layout on the host, and its copy.
+        let mut staged: Vec<(usize, Layout, Memory)> = Vec::new();
+        for (index, (role, array)) in roles(graph).zip(arrays).enumerate() {
+            if context.device.is_cpu() || array.memory.is_some() || role.is_scalar() {
+                continue;
+            }
+            let packed = Layout::contiguous(geometry.layouts[index].shape())?;
+            let mut memory = context.borrow(packed.elements() * role.size())?;
+            let layout = std::mem::replace(&mut geometry.layouts[index], packed);
+            if !role.is_output && !layout.is_empty() {
+                // SAFETY: the array's room was checked above.
+                unsafe { staging::upload(array, &layout, &mut memory)? };
+            }
+            // The two copies of an array that is used in place are separate.
+            geometry.in_place &= index != 0;
+            staged.push((index, layout, memory));
+        }
+        let mut placed = arrays.to_vec();
+        for (index, _, memory) in &staged {
+            placed[*index] = Array::device(arrays[*index].dtype, memory);
+        }
+
+        let starts: Vec<_> = placed.iter().map(|array| array.start).collect();
+        let job = Job::new(self, geometry, &starts)?;
+        let slots = placed.iter().enumerate().map(|(index, array)| job.slot(self, index, array));
+        let slots = slots.collect::<Result<Vec<_>, _>>()?;
+        let workspace = (job.workspace_bytes > 0).then(|| context.borrow(job.workspace_bytes));
+        let (workspace, stream) = (workspace.transpose()?, context.device.stream());
+        // SAFETY: the caller vouches for the outputs; the copies and the workspace are this run's.
+        unsafe { job.launch(self, stream, &slots, workspace.as_ref())? };
+        stream.synchronize().map_err(Error::device)?;
+
+        for (index, layout, memory) in &staged {
+            if *index >= graph.inputs().len() && !layout.is_empty() {
+                // SAFETY: the caller vouches for the output, whose room was checked above.
+                unsafe { staging::download(&arrays[*index], layout, memory)? };
+            }
+        }
+        context.give_back(staged.into_iter().map(|(_, _, memory)| memory).chain(workspace));
+        Ok(())
+    }
+}
