@@ -71,7 +71,7 @@ impl Vendor for Gpu {
         Some(ScalarBase { constant_bits: self.family.offset_bits, constraint: "s" })
     }
 
-    fn declare(&self, emitter: &Emitter, kernel: &Kernel) {
+    fn declare(&self, emitter: &Emitter, kernel: &Kernel) -> Result<(), Error> {
         let version = emitter.context.i32_type().const_int(CODE_OBJECT_VERSION, false);
         let key = "amdhsa_code_object_version";
         emitter.module.add_basic_value_flag(key, FlagBehavior::Error, version);
@@ -89,6 +89,7 @@ impl Vendor for Gpu {
         for input in UNUSED_INPUTS {
             emitter.attribute(&format!("amdgpu-no-{input}"), "");
         }
+        Ok(())
     }
 
     fn shared_memory<'c>(&self, emitter: &Emitter<'c>, bytes: u32) -> GlobalValue<'c> {

@@ -28,6 +28,9 @@ pub enum Error {
     /// The kernel breaks a rule of the IR or a limit of the target.
     #[error(transparent)]
     Invalid(#[from] VerifyError),
+    /// The target's assembly language has no such symbol.
+    #[error("a kernel for this target cannot be named `{0}`")]
+    Symbol(String),
     /// LLVM refused the kernel, which is a bug in the compiler.
     #[error("LLVM failed: {0}")]
     Llvm(String),

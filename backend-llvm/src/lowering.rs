@@ -26,7 +26,7 @@ pub(crate) struct Lowering<'a, 'c, V> {
 
 /// Fills the emitter's function with a verified kernel.
 pub(crate) fn lower(kernel: &Kernel, vendor: &impl Vendor, emitter: &Emitter) -> Result<(), Error> {
-    vendor.declare(emitter, kernel);
+    vendor.declare(emitter, kernel)?;
     let mut lowering = Lowering {
         kernel,
         vendor,

@@ -47,7 +47,7 @@ pub trait Vendor {
     fn scalar_base(&self) -> Option<ScalarBase>;
 
     /// Makes the emitter's function a kernel: its calling convention and attributes.
-    fn declare(&self, emitter: &Emitter, kernel: &Kernel);
+    fn declare(&self, emitter: &Emitter, kernel: &Kernel) -> Result<(), Error>;
 
     /// Adds the variable that is the workgroup's shared memory.
     fn shared_memory<'c>(&self, emitter: &Emitter<'c>, bytes: u32) -> GlobalValue<'c>;

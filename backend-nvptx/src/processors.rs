@@ -1,7 +1,8 @@
 //! The table of NVIDIA's compute capabilities.
 //!
 //! The limits are those of "Technical Specifications per Compute Capability" in the CUDA
-//! programming guide.
+//! programming guide. Those on threads and workgroups are also what `ptxas` 12.9 enforces, for the
+//! capabilities that it knows.
 
 use fftsmith_backend_llvm::Error;
 use fftsmith_ir::Target;

@@ -127,3 +127,11 @@ fn both_listings_show_the_kernel() {
     assert_has(&text(Listing::Assembly), &[".entry exchange("]);
     assert_has(&text(Listing::Llvm), &["ptx_kernel void @exchange(", "range(i32 0, 128)"]);
 }
+
+#[test]
+fn a_name_that_ptx_lacks_is_refused() {
+    for name in ["_", "2d"] {
+        let kernel = Kernel { name: name.into(), ..exchange(Type::F32) };
+        assert_eq!(compile(&kernel, &target("sm_90").unwrap()), Err(Error::Symbol(name.into())));
+    }
+}

@@ -42,13 +42,18 @@ impl Vendor for Gpu {
         None
     }
 
-    fn declare(&self, emitter: &Emitter, kernel: &Kernel) {
+    fn declare(&self, emitter: &Emitter, kernel: &Kernel) -> Result<(), Error> {
+        // LLVM would print such a name, and only the driver would refuse it.
+        if kernel.name == "_" || kernel.name.starts_with(|first: char| first.is_ascii_digit()) {
+            return Err(Error::Symbol(kernel.name.clone()));
+        }
         emitter.function.set_call_conventions(LLVMCallConv::LLVMPTXKernelCallConv as u32);
         emitter.attribute("nvvm.reqntid", kernel.workgroup_size);
         // The assembler ignores a request for more workgroups than a unit can hold.
         let most = self.processor.unit_threads / kernel.workgroup_size.next_multiple_of(32);
         let most = most.min(self.processor.unit_workgroups);
         emitter.attribute("nvvm.minctasm", kernel.resident_workgroups.clamp(1, most));
+        Ok(())
     }
 
     /// An external array without a size is dynamic, the only kind that can pass 48 KiB.
