@@ -4,9 +4,22 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fftsmith_ir::{Binary, Program};
-use fftsmith_optimizer::LayoutClass;
 
 use crate::Graph;
+
+// Once the optimizer has these two: `pub(crate) use fftsmith_optimizer::{Aliasing, LayoutClass};`
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct LayoutClass {
+    pub(crate) strided: bool,
+    pub(crate) aliasing: Aliasing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Aliasing {
+    Separate,
+    InPlace,
+    Overlapping,
+}
 
 /// Options for the compiler.
 #[derive(Clone, Debug, Default)]
