@@ -53,8 +53,8 @@ pub(crate) trait Vendor: Send + Sync {
         }
         let name = self.error_name(code);
         // SAFETY: a name that is not null is a static C string.
-        let name =
-            if name.is_null() { c"an unknown code" } else { unsafe { CStr::from_ptr(name) } };
+        let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
+        let name = name.unwrap_or(c"an unknown code");
         Err(Error::Call { function, code, name: name.to_string_lossy().into_owned() })
     }
 }
