@@ -62,6 +62,26 @@ pub fn evaluate(graph: &Graph, inputs: &[Array]) -> Result<Vec<Array>, GraphErro
     Ok(dag.outputs.iter().map(|&output| values[output].clone()).collect())
 }
 
+/// The elements of some nodes, which must depend on no input and no named extent.
+pub fn evaluate_constants(dag: &Dag, wanted: &[usize]) -> Vec<Vec<Complex<f64>>> {
+    let mut needed = vec![false; dag.nodes.len()];
+    wanted.iter().for_each(|&node| needed[node] = true);
+    for (number, node) in dag.nodes.iter().enumerate().rev() {
+        node.args.iter().for_each(|&arg| needed[arg] |= needed[number]);
+    }
+    let mut arrays: Vec<Array> = Vec::with_capacity(dag.nodes.len());
+    for (node, needed) in dag.nodes.iter().zip(needed) {
+        let shape = needed.then(|| bound_shape(&node.shape, &[]).ok()).flatten();
+        let array = shape.map(|shape| {
+            let filled = !shape.contains(&0);
+            let data = filled.then(|| compute(dag, node, &arrays, &shape, &[]).ok()).flatten();
+            Array { shape, data: data.unwrap_or_default() }
+        });
+        arrays.push(array.unwrap_or_default());
+    }
+    wanted.iter().map(|&node| arrays[node].data.clone()).collect()
+}
+
 fn input(node: &Node, array: &Array) -> Result<Vec<Complex<f64>>, Kind> {
     exactly("elements", array.shape.iter().product(), array.data.len())?;
     match array.data.iter().find(|z| z.im != 0.0 && !node.dtype.is_complex()) {

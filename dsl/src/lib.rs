@@ -57,7 +57,7 @@ pub use value::{Operand, Value};
 pub mod model {
     pub use crate::binding::{bind, output_shapes, specialising};
     pub use crate::dag::{Binary, Dag, Node, Op, Reduction, TransformKind, Unary};
-    pub use crate::evaluator::{Array, evaluate};
+    pub use crate::evaluator::{Array, evaluate, evaluate_constants};
     pub use crate::graph::dag;
     pub use crate::inlining::specialise;
     pub use crate::limits::*;
