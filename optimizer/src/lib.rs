@@ -1,1 +1,98 @@
-//! Internal to fftsmith: from a graph to a schedule of kernels.
+//! From a graph to a schedule of kernels. Internal to `fftsmith`: it has no stable API.
+//!
+//! [`optimize`] works in three phases, on e-graphs of a private language:
+//!
+//! 1. Identities remove work, and the cheapest equal term is kept.
+//! 2. Decompositions add the ways of writing each operation in the primitives of that language.
+//! 3. Placement picks among them, and decides which share a kernel, under a cost model.
+
+mod assemble;
+mod constants;
+mod decompose;
+mod extract;
+mod identities;
+mod import;
+mod index;
+mod machine;
+mod memory;
+pub mod number;
+mod place;
+mod report;
+mod saturate;
+mod schedule;
+mod spectrum;
+mod table;
+mod term;
+mod terms;
+
+use fftsmith_dsl::model::Dag;
+use fftsmith_ir::Target;
+
+pub use index::{Atom, Index, Kind};
+pub use machine::{LARGEST_PRIME_RADIX, lanes};
+pub use report::{KernelReport, Report};
+pub use schedule::{
+    Action, Buffer, FIRST_INNER, Fastest, ITERATION, Kernel, Schedule, Stage, Step, Store,
+};
+pub use table::{Permutation, Table};
+pub use term::{Fold, Generator, Number, Pointwise, arithmetic};
+
+/// What a plan may assume of the caller's arrays.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct LayoutClass {
+    /// Whether strides are launch arguments. If not, every array is row-major without gaps and,
+    /// on a target with aligned access, starts at a multiple of 16 bytes.
+    pub strided: bool,
+    /// How the first input and the first output share memory.
+    pub aliasing: Aliasing,
+}
+
+/// How the first input and the first output share memory. No other arrays do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Aliasing {
+    /// They do not.
+    #[default]
+    Separate,
+    /// They have one address and one rank. Each axis has equal strides in bytes, but the last may
+    /// have stride 1 in both instead. Elements that differ in any other index never overlap.
+    InPlace,
+    /// They overlap in any way.
+    Overlapping,
+}
+
+/// Why a graph has no schedule.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OptimizeError {
+    /// An extent that specialises the plan has no value.
+    #[error("node `{node}` needs a length that is still a name")]
+    Unspecialised {
+        /// The node's name.
+        node: String,
+    },
+    /// No decomposition fits the target. This is a fault of the optimizer or of the target's table.
+    #[error("no kernel for node `{node}` fits the target")]
+    Unplaceable {
+        /// The node's name.
+        node: String,
+    },
+}
+
+/// Schedules a graph. Without `optimize` no identity applies, and each node has its own kernels.
+pub fn optimize(
+    dag: &Dag,
+    target: &Target,
+    layout: LayoutClass,
+    optimize: bool,
+) -> Result<Schedule, OptimizeError> {
+    let machine = machine::Machine::new(target, dag);
+    let (mut terms, outputs) = import::import(dag, optimize)?;
+    let rewrites = if optimize { identities::apply(&mut terms) } else { Vec::new() };
+    let mut simplest = extract::extract(&terms, &outputs, &rewrites, &machine);
+    let decompositions = decompose::apply(&mut simplest.terms, &machine);
+    let classes = place::Classes::new(&simplest, &decompositions, optimize);
+    let jobs = place::place(&classes, &machine)
+        .map_err(|origin| OptimizeError::Unplaceable { node: dag.nodes[origin].name.clone() })?;
+    let memory = memory::Memory::new(jobs, &classes, &machine, layout);
+    let report = report::Report::new(dag, &classes, &memory.jobs, simplest.rules);
+    Ok(assemble::assemble(&classes, &memory, report))
+}

@@ -1,0 +1,151 @@
+//! Writes the chosen kernels as a [`Schedule`].
+
+use fftsmith_dsl::DType;
+use fftsmith_ir::Operand;
+use rustc_hash::FxHashMap;
+
+use crate::index::Index;
+use crate::memory::Memory;
+use crate::place::{Classes, Home, Job, Source, Work};
+use crate::report::Report;
+use crate::schedule::{Action, Buffer, Kernel, Schedule, Stage, Step, Store};
+use crate::term::Op;
+
+pub(crate) fn assemble(classes: &Classes, memory: &Memory, report: Report) -> Schedule {
+    let kernels = memory.jobs.iter().map(|job| kernel(job, classes, memory)).collect();
+    Schedule { kernels, workspace: memory.workspace(), report }
+}
+
+/// The draft's stages in the order in which they run: producers first, and the repeated ones
+/// together, ending with the one that accumulates.
+fn running_order(job: &Job) -> Vec<usize> {
+    let stages = &job.draft.stages;
+    let accumulates = stages.iter().position(|stage| matches!(stage.work, Work::Accumulate { .. }));
+    let mut order: Vec<usize> = (0..stages.len()).rev().collect();
+    order.sort_by_key(|&stage| (Some(stage) < accumulates, job.tiling.tiles[stage].is_repeated()));
+    order
+}
+
+fn kernel(job: &Job, classes: &Classes, memory: &Memory) -> Kernel {
+    let order = running_order(job);
+    let stage = |&number: &usize| {
+        let (steps, known) = (Vec::new(), FxHashMap::default());
+        Formula { job, classes, memory, order: &order, steps, known }.stage(number)
+    };
+    let stages: Vec<Stage> = order.iter().map(stage).collect();
+    let written: Vec<&Buffer> = match stages.last().map(|stage| &stage.action) {
+        Some(Action::Store(stores)) => stores.iter().map(|store| &store.buffer).collect(),
+        _ => Vec::new(),
+    };
+    let overwritten =
+        stages.iter().flat_map(|stage| &stage.steps).filter_map(|(step, _)| match step {
+            Step::Load(read, _) if written.iter().any(|it| memory.overlap(read, it)) => {
+                Some(read.clone())
+            }
+            _ => None,
+        });
+    let extent = |&variable: &usize| (variable, job.draft.stages[0].shape[variable].clone());
+    let (grid, overwritten) =
+        (job.estimate.grid.iter().map(extent).collect(), overwritten.collect());
+    Kernel { grid, rows: job.estimate.rows, stages, overwritten }
+}
+
+/// The steps of one stage, as they are collected.
+struct Formula<'a> {
+    job: &'a Job,
+    classes: &'a Classes,
+    memory: &'a Memory,
+    order: &'a [usize],
+    steps: Vec<(Step, DType)>,
+    known: FxHashMap<(Step, DType), usize>,
+}
+
+impl Formula<'_> {
+    fn stage(mut self, number: usize) -> Stage {
+        let (draft, tile) = (&self.job.draft, &self.job.tiling.tiles[number]);
+        // Operands have smaller classes, so in this order they come before their users.
+        let mut reads: Vec<usize> =
+            (0..draft.reads.len()).filter(|&it| draft.reads[it].stage == number).collect();
+        reads.sort_by_key(|&read| draft.reads[read].class);
+        let mut values = vec![0; draft.reads.len()];
+        for read in reads {
+            values[read] = self.step(read, &values);
+        }
+        let stage = &draft.stages[number];
+        let value = values[stage.value];
+        let action = match stage.work {
+            Work::Hold => Action::Hold(value),
+            Work::Transform { axis, inverse } => {
+                let axis = (tile.inner & ((1 << axis) - 1)).count_ones() as usize;
+                Action::Transform { value, axis, inverse }
+            }
+            Work::Accumulate { axis, fold } => {
+                Action::Accumulate { value, fold, count: stage.shape[axis].clone() }
+            }
+            Work::Store => Action::Store(Vec::from_iter(draft.writes.iter().map(|write| {
+                let read = &draft.reads[write.read];
+                let shape = &self.classes.all[read.class].tensor.shape;
+                let (buffer, offset) = self.memory.in_home(
+                    self.job.homes[write.root],
+                    &self.position(write.read),
+                    shape,
+                );
+                Store {
+                    buffer,
+                    offset,
+                    guard: write.guard.at(&tile.position),
+                    value: values[write.read],
+                }
+            }))),
+        };
+        let (shape, fastest) = (tile.shape.clone(), self.job.estimate.fastest[number]);
+        Stage { shape, steps: self.steps, action, fastest, repeated: tile.is_repeated() }
+    }
+
+    /// A read's position in the kernel's variables.
+    fn position(&self, read: usize) -> Vec<Index> {
+        let read = &self.job.draft.reads[read];
+        read.at.iter().map(|index| index.at(&self.job.tiling.tiles[read.stage].position)).collect()
+    }
+
+    fn step(&mut self, number: usize, values: &[usize]) -> usize {
+        let read = &self.job.draft.reads[number];
+        let class = &self.classes.all[read.class];
+        let load = |(buffer, offset)| Step::Load(buffer, offset);
+        let step = match &read.source {
+            &Source::Stage(stage) => {
+                let at = self.job.tiling.tiles[stage]
+                    .inner_indices(&self.position(number))
+                    .cloned()
+                    .collect();
+                Step::Recall(self.order.iter().position(|&it| it == stage).unwrap_or(0), at)
+            }
+            Source::Node(node, operands) => match &class.nodes[*node].op {
+                Op::Input(input, shape, _) if shape.is_empty() => Step::Scalar(*input),
+                Op::Input(input, shape, _) => load(self.memory.in_operand(
+                    Operand::Input(*input),
+                    &self.position(number),
+                    shape,
+                )),
+                Op::Literal(value, _) => Step::Literal(*value),
+                Op::Generate(generator, index, ..) => {
+                    Step::Generate(generator.clone(), index.at(&self.position(number)))
+                }
+                Op::Pointwise(op) => {
+                    Step::Pointwise(*op, operands.iter().map(|&it| values[it]).collect())
+                }
+                // An index map has done its work in the position of its operand.
+                _ => return values[operands[0]],
+            },
+            Source::Memory | Source::Undecided => load(self.memory.in_home(
+                Home::Temporary(read.class),
+                &self.position(number),
+                &class.tensor.shape,
+            )),
+        };
+        *self.known.entry((step, class.tensor.dtype)).or_insert_with_key(|step| {
+            self.steps.push(step.clone());
+            self.steps.len() - 1
+        })
+    }
+}

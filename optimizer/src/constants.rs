@@ -1,0 +1,91 @@
+//! Decides which constant subgraphs become tables, and computes those.
+
+use fftsmith_dsl::DType;
+use fftsmith_dsl::model::{Dag, Node, Op, evaluate_constants};
+use num_complex::Complex64;
+
+/// A table of up to this many elements stays in cache, so that reading it beats any arithmetic.
+const CACHED_ELEMENTS: i64 = 1 << 15;
+
+/// A table of up to this many elements beats a transform or a reduction on every run.
+const LARGEST_TABLE: i64 = 1 << 22;
+
+/// What becomes of a node.
+#[derive(Clone)]
+pub(crate) enum Treatment {
+    /// Kernels compute it.
+    Compute,
+    /// Kernels read these elements.
+    Table(Vec<Complex64>),
+    /// Only tables need it.
+    Skip,
+}
+
+/// What computing a constant on the host involves.
+#[derive(Clone, Copy)]
+struct Constant {
+    /// The most elements of any value on the way.
+    largest: i64,
+    /// Whether a transform or a reduction is on the way.
+    costly: bool,
+    /// Whether it is only literals, listed values and whole numbers, perhaps rearranged.
+    trivial: bool,
+}
+
+fn constant(node: &Node, known: &[Option<Constant>]) -> Option<Constant> {
+    let own = Constant {
+        largest: node
+            .shape
+            .iter()
+            .try_fold(1i64, |all, extent| all.checked_mul(extent.as_const()?))?,
+        costly: matches!(node.op, Op::Transform { .. } | Op::Reduce { .. }),
+        trivial: matches!(node.op, Op::Literal(_) | Op::Const(_) | Op::Arange | Op::Reshape),
+    };
+    let named = |size: &fftsmith_dsl::model::Size| size.as_const().is_none();
+    match &node.op {
+        Op::Input(_) => None,
+        Op::Pad { before: size, .. }
+        | Op::Slice { start: size, .. }
+        | Op::Roll { shift: size, .. }
+        | Op::Frames { hop: size, .. }
+        | Op::RfftFreq { n: size, .. }
+            if named(size) =>
+        {
+            None
+        }
+        _ => node.args.iter().try_fold(own, |all, &arg| {
+            let arg = known[arg]?;
+            Some(Constant {
+                largest: all.largest.max(arg.largest),
+                costly: all.costly || arg.costly,
+                trivial: all.trivial && arg.trivial,
+            })
+        }),
+    }
+}
+
+/// The treatment of each node. Without `fold` there are no tables.
+pub(crate) fn treatments(dag: &Dag, fold: bool) -> Vec<Treatment> {
+    let mut constants = Vec::with_capacity(dag.nodes.len());
+    dag.nodes.iter().for_each(|node| constants.push(constant(node, &constants)));
+    let mut treatments = vec![Treatment::Skip; dag.nodes.len()];
+    dag.outputs.iter().for_each(|&output| treatments[output] = Treatment::Compute);
+    let mut tables = Vec::new();
+    for (number, node) in dag.nodes.iter().enumerate().rev() {
+        if matches!(treatments[number], Treatment::Skip) {
+            continue;
+        }
+        let pays = |it: Constant| {
+            !it.trivial && it.largest <= if it.costly { LARGEST_TABLE } else { CACHED_ELEMENTS }
+        };
+        if fold && node.dtype != DType::Mask && constants[number].is_some_and(pays) {
+            tables.push(number);
+        } else {
+            node.args.iter().for_each(|&arg| treatments[arg] = Treatment::Compute);
+        }
+    }
+    for (&number, values) in tables.iter().zip(evaluate_constants(dag, &tables)) {
+        treatments[number] = Treatment::Table(values);
+    }
+    treatments
+}

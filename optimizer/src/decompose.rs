@@ -1,0 +1,66 @@
+//! The ways of writing each operation in primitives.
+//!
+//! A rule only offers terms. Placement weighs them, and fuses them as it does the user's own.
+
+mod bluestein;
+mod cooley_tukey;
+mod cosine;
+mod movement;
+mod rader;
+mod real;
+mod reduction;
+
+use egg::Id;
+
+use crate::machine::Machine;
+use crate::saturate::{Budget, Rewrite, Rule, saturate};
+use crate::term::{Node, Op};
+use crate::terms::Terms;
+
+const RULES: &[Rule<Machine>] = &[
+    Rule { name: "order of axes", apply: order_axes },
+    Rule { name: "Cooley-Tukey", apply: cooley_tukey::apply },
+    Rule { name: "Rader", apply: rader::apply },
+    Rule { name: "Bluestein", apply: bluestein::apply },
+    Rule { name: "real as half-length complex", apply: real::halve },
+    Rule { name: "real as complex", apply: real::widen },
+    Rule { name: "real Cooley-Tukey", apply: real::split },
+    Rule { name: "cosine as Fourier", apply: cosine::cosine },
+    Rule { name: "sine as cosine", apply: cosine::sine },
+    Rule { name: "reduction by a loop", apply: reduction::serial },
+    Rule { name: "reduction by a tree", apply: reduction::tree },
+    Rule { name: "reduction in parts", apply: reduction::in_parts },
+    Rule { name: "index map", apply: movement::apply },
+];
+
+pub(crate) fn apply(terms: &mut Terms, machine: &Machine) -> Vec<Rewrite> {
+    saturate(terms, RULES, machine, Budget::EachNodeOnce)
+}
+
+/// A complex transform of one axis.
+#[derive(Clone, Copy)]
+struct Line {
+    x: Id,
+    axis: usize,
+    n: usize,
+    inverse: bool,
+}
+
+impl Line {
+    fn of(terms: &Terms, node: &Node) -> Option<Self> {
+        let Op::Dft { ref axes, inverse } = node.op else { return None };
+        let (&[axis], x) = (&axes[..], node.args[0]) else { return None };
+        Some(Self { x, axis, n: terms.length(x, axis), inverse })
+    }
+}
+
+/// Several axes are one after another, last to first or first to last. With both orders, a forward
+/// and an inverse transform can meet on the same axis.
+fn order_axes(terms: &mut Terms, node: &Node, _: &Machine) -> Vec<Id> {
+    let Op::Dft { ref axes, inverse } = node.op else { return Vec::new() };
+    if axes.len() < 2 {
+        return Vec::new();
+    }
+    let mut one = |x: Id, &axis: &usize| terms.dft(x, &[axis], inverse);
+    vec![axes.iter().rev().fold(node.args[0], &mut one), axes.iter().fold(node.args[0], &mut one)]
+}

@@ -1,0 +1,72 @@
+//! Cooley and Tukey's split. With `n = n1·n2` and `w(n) = exp(-2πi/n)`:
+//!
+//! ```text
+//! y[k1 + n1·k2] = Σ(j2) w(n2)^(j2·k2) · w(n)^(j2·k1) · Σ(j1) w(n1)^(j1·k1) · x[n2·j1 + j2]
+//! ```
+//!
+//! It is offered only for a length that has no codelets or may not fit on the chip, and only in its
+//! most balanced forms: all splits of all splits are too many. The code generator picks the radices
+//! of what fits. Each split comes in both orders, so that the reordering at the end of a transform
+//! cancels against the one at the start of its inverse.
+
+use egg::Id;
+
+use super::Line;
+use crate::machine::{LARGEST_PRIME_RADIX, Machine, is_smooth};
+use crate::number::{divisors, prime_factors};
+use crate::term::{Generator, Node};
+use crate::terms::Terms;
+
+/// Whether `n` elements along `axis` of `x` may be better off in several passes.
+pub(super) fn is_long(terms: &Terms, x: Id, axis: usize, n: usize, machine: &Machine) -> bool {
+    let tensor = terms.tensor(x);
+    let strided = tensor.shape[axis + 1..].iter().any(|extent| extent.as_const() != Some(1));
+    let row = if strided { machine.target.line_bytes as usize / 2 } else { tensor.dtype.size() };
+    let row = row.max(tensor.dtype.size() * crate::lanes(&machine.target, tensor.dtype));
+    n.saturating_mul(row) > machine.capacity / 2
+}
+
+/// The values of `n1` worth trying.
+pub(super) fn first_factors(n: usize, long: bool, machine: &Machine) -> Vec<usize> {
+    let divisors = divisors(n);
+    let below_root = |power: u32| {
+        let fits = |&d: &usize| d.checked_pow(power).is_some_and(|it| it <= n);
+        divisors.iter().copied().rfind(fits).unwrap_or(1)
+    };
+    let smooth = prime_factors(n).into_iter().filter(|&p| p <= LARGEST_PRIME_RADIX).product();
+    let mut factors = vec![smooth];
+    if long || smooth == 1 {
+        factors.push(below_root(2));
+        if (n / below_root(2)).saturating_mul(machine.target.line_bytes as usize) > machine.capacity
+        {
+            factors.push(below_root(3));
+        }
+    }
+    factors.retain(|&factor| 1 < factor && factor < n);
+    factors = factors.into_iter().flat_map(|factor| [factor, n / factor]).collect();
+    factors.sort_unstable();
+    factors.dedup();
+    factors
+}
+
+/// `x`, whose `axis` and the next are `k1` and `j2`, times `w(n)^(j2·k1)`.
+pub(super) fn twiddled(terms: &mut Terms, x: Id, axis: usize, n: usize, inverse: bool) -> Id {
+    terms.modulate(x, Generator::Root(n), inverse, |i| &i[axis] * &i[axis + 1])
+}
+
+pub(super) fn apply(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
+    let Some(Line { x, axis, n, inverse }) = Line::of(terms, node) else { return Vec::new() };
+    let long = is_long(terms, x, axis, n, machine);
+    if !long && is_smooth(n) {
+        return Vec::new();
+    }
+    let split = |n1: usize| {
+        let x = terms.reshape(x, axis..axis + 1, &[n1.into(), (n / n1).into()]);
+        let x = terms.dft(x, &[axis], inverse);
+        let x = twiddled(terms, x, axis, n, inverse);
+        let x = terms.dft(x, &[axis + 1], inverse);
+        let x = terms.swap(x, axis);
+        terms.reshape(x, axis..axis + 2, &[n.into()])
+    };
+    first_factors(n, long, machine).into_iter().map(split).collect()
+}

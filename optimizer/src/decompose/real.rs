@@ -1,0 +1,159 @@
+//! Real transforms as complex ones. `w = exp(-2πi/n)`.
+//!
+//! For `n = 2m`, the even and odd samples are the parts of one complex sequence, with spectrum `z`:
+//!
+//! ```text
+//! 2·y[k] = (z[k] + conj z[m - k]) - i·w^k·(z[k] - conj z[m - k])
+//! ```
+//!
+//! That pairs distant elements, which takes one more pass if they are not on the chip together. So
+//! a long transform is split as by Cooley and Tukey, with a real transform as the first step: the
+//! rows `k1 > n1/2` that it leaves out are mirror images of the others.
+
+use egg::Id;
+use fftsmith_dsl::model::{Binary, Unary};
+use num_complex::Complex64;
+
+use super::cooley_tukey::{first_factors, is_long, twiddled};
+use crate::index::Index;
+use crate::machine::Machine;
+use crate::term::{Destination, Generator, Movement, Node, Op, Real};
+use crate::terms::Terms;
+
+/// The argument, the axis, the number of real points, and whether the transform is the inverse.
+fn parts(terms: &Terms, node: &Node) -> Option<(Id, usize, usize, bool)> {
+    match node.op {
+        Op::Real(Real::Forward, axis) => {
+            Some((node.args[0], axis, terms.length(node.args[0], axis), false))
+        }
+        Op::Real(Real::Inverse(n), axis) => Some((node.args[0], axis, n, true)),
+        _ => None,
+    }
+}
+
+/// Half a spectrum without the imaginary parts that real data cannot have.
+fn hermitian(terms: &mut Terms, x: Id, axis: usize, n: usize) -> Id {
+    let paired = |k: &[Index]| (&k[axis] - 1).lesser(-&k[axis] + (n - 1) / 2);
+    terms.unless(paired, x, |terms, x| terms.unary(Unary::Real, x))
+}
+
+/// The whole spectrum, from its first half.
+pub(super) fn mirrored(terms: &mut Terms, half: Id, axis: usize, n: usize) -> Id {
+    terms.moved(half, Movement::Mirror { axis, n, others: Vec::new() })
+}
+
+/// `(a + conj b) ∓ i·w^±k·(a - conj b)`.
+fn untangle(terms: &mut Terms, a: Id, b: Id, axis: usize, n: usize, inverse: bool) -> Id {
+    let b = terms.unary(Unary::Conj, b);
+    let (sum, difference) = (terms.binary(Binary::Add, a, b), terms.binary(Binary::Sub, a, b));
+    let turned = terms.scale(difference, if inverse { Complex64::I } else { -Complex64::I });
+    let turned = terms.modulate(turned, Generator::Root(n), inverse, |k| k[axis].clone());
+    terms.binary(Binary::Add, sum, turned)
+}
+
+/// `y[2j] = re z[j]`, and `y[2j + 1]`, or `y[n - 1 - 2j]` if `reversed`, is `im z[j]`.
+pub(super) fn interleaved(terms: &mut Terms, z: Id, axis: usize, reversed: bool) -> Id {
+    let n = 2 * terms.length(z, axis);
+    let odd = |i: &Index| if reversed { -i + (n - 1) } else { i + 1 };
+    let gather = |i: &[Index]| {
+        let pair = i[0].quotient(2);
+        vec![if reversed { &pair + i[0].remainder(2) * (&pair * -2 + (n / 2 - 1)) } else { pair }]
+    };
+    let scatter =
+        |j: &[Index]| [&j[0] * 2, odd(&(&j[0] * 2))].map(|i| Destination::always(vec![i])).into();
+    let twice = terms.reindex(z, axis..axis + 1, &[n.into()], gather, scatter);
+    let (re, im) = (terms.unary(Unary::Real, twice), terms.unary(Unary::Imag, twice));
+    terms.choose(|i| -&i[axis].remainder(2), re, im)
+}
+
+pub(super) fn halve(terms: &mut Terms, node: &Node, _: &Machine) -> Vec<Id> {
+    let Some((x, axis, n, inverse)) = parts(terms, node).filter(|it| it.2 % 2 == 0) else {
+        return Vec::new();
+    };
+    let m = n / 2;
+    if inverse {
+        let x = hermitian(terms, x, axis, n);
+        let (a, b) = (terms.gather(x, axis, m, Index::clone), terms.gather(x, axis, m, |k| -k + m));
+        let z = untangle(terms, a, b, axis, n, true);
+        let z = terms.dft(z, &[axis], true);
+        return vec![interleaved(terms, z, axis, false)];
+    }
+    let [even, odd] = [0, 1].map(|parity| terms.gather(x, axis, m, |j| j * 2 + parity));
+    let z = terms.binary(Binary::Complex, even, odd);
+    let z = terms.dft(z, &[axis], false);
+    let a = terms.gather(z, axis, m + 1, |k| k.remainder(m));
+    let b = terms.gather(z, axis, m + 1, |k| (-k + m).remainder(m));
+    let y = untangle(terms, a, b, axis, n, false);
+    vec![terms.scale(y, 0.5)]
+}
+
+/// For an odd length, the complex transform of the same length.
+pub(super) fn widen(terms: &mut Terms, node: &Node, _: &Machine) -> Vec<Id> {
+    let Some((x, axis, n, inverse)) = parts(terms, node).filter(|it| it.2 % 2 == 1) else {
+        return Vec::new();
+    };
+    if inverse {
+        let x = hermitian(terms, x, axis, n);
+        let x = mirrored(terms, x, axis, n);
+        let z = terms.dft(x, &[axis], true);
+        return vec![terms.unary(Unary::Real, z)];
+    }
+    let z = terms.complex(x);
+    let z = terms.dft(z, &[axis], false);
+    let half = terms.sliced(z, axis, 0, n / 2 + 1);
+    vec![hermitian(terms, half, axis, n)]
+}
+
+pub(super) fn split(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
+    let Some((x, axis, n, inverse)) = parts(terms, node) else { return Vec::new() };
+    let points = if inverse && n % 2 == 0 {
+        n / 2
+    } else if inverse || n % 2 == 0 {
+        n
+    } else {
+        2 * n
+    };
+    if !is_long(terms, x, axis, points, machine) {
+        return Vec::new();
+    }
+    let split = if inverse { split_inverse } else { split_forward };
+    // A short first step leaves out too few rows.
+    let factors = first_factors(n, true, machine).into_iter().filter(|&n1| n1 >= 16);
+    factors.map(|n1| split(terms, x, axis, n1, n / n1)).collect()
+}
+
+fn split_forward(terms: &mut Terms, x: Id, axis: usize, n1: usize, n2: usize) -> Id {
+    let n = n1 * n2;
+    let x = terms.reshape(x, axis..axis + 1, &[n1.into(), n2.into()]);
+    let x = terms.real_transform(x, Real::Forward, axis);
+    let x = twiddled(terms, x, axis, n, false);
+    let x = terms.dft(x, &[axis + 1], false);
+    let frequency = |k: &[Index]| &k[0] + &k[1] * n1;
+    let in_first_half = |k: &[Index]| -&frequency(k) + n / 2;
+    let x = terms.unless(|k| in_first_half(&k[axis..]), x, |terms, x| terms.unary(Unary::Conj, x));
+    let gather = |k: &[Index]| {
+        let (k1, k2) = (k[0].remainder(n1), k[0].quotient(n1));
+        let mirrored = k1.quotient(n1 / 2 + 1);
+        vec![(-&k1 + n1).lesser(&k1), &k2 + mirrored * (&k2 * -2 + (n2 - 1))]
+    };
+    let scatter = |k: &[Index]| {
+        // Rows 0 and n1/2 are their own mirror images, so their second halves are dropped.
+        let unpaired = (&k[0] - 1).lesser(-&k[0] + (n1 - 1) / 2);
+        let at = vec![(-&frequency(k) + n).lesser(frequency(k))];
+        vec![Destination { at, guard: in_first_half(k).greater(unpaired) }]
+    };
+    let half = terms.reindex(x, axis..axis + 2, &[(n / 2 + 1).into()], gather, scatter);
+    hermitian(terms, half, axis, n)
+}
+
+fn split_inverse(terms: &mut Terms, x: Id, axis: usize, n1: usize, n2: usize) -> Id {
+    let n = n1 * n2;
+    let x = hermitian(terms, x, axis, n);
+    let x = mirrored(terms, x, axis, n);
+    let rows = [(n1 / 2 + 1).into(), n2.into()];
+    let x = terms.reindex(x, axis..axis + 1, &rows, |k| vec![&k[0] + &k[1] * n1], |_| Vec::new());
+    let x = terms.dft(x, &[axis + 1], true);
+    let x = twiddled(terms, x, axis, n, true);
+    let x = terms.real_transform(x, Real::Inverse(n1), axis);
+    terms.reshape(x, axis..axis + 2, &[n.into()])
+}

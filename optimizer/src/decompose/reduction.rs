@@ -1,0 +1,76 @@
+//! Reductions, in an order that depends only on the plan and the extents: there are no atomics.
+//!
+//! A loop in each thread suits an axis across which the threads lie, and a tree suits one that is on
+//! the chip. A long axis is dealt out to several loops first, whose results are reduced again.
+
+use egg::Id;
+use fftsmith_dsl::model::Binary;
+
+use crate::index::Index;
+use crate::machine::Machine;
+use crate::term::{Fold, Node, Op};
+use crate::terms::Terms;
+
+/// The most elements that a thread combines at one level of a tree.
+const TREE_RADIX: usize = 8;
+
+/// The argument, the fold, the axis and its extent.
+fn parts(terms: &Terms, node: &Node) -> Option<(Id, Fold, usize, Index)> {
+    let Op::Reduce(fold, axis) = node.op else { return None };
+    Some((node.args[0], fold, axis, terms.extent(node.args[0], axis)))
+}
+
+/// `x` with more elements on `axis` that do not change the result.
+fn filled(terms: &mut Terms, x: Id, fold: Fold, axis: usize, extent: Index) -> Id {
+    let n = terms.extent(x, axis);
+    match fold {
+        Fold::Sum => terms.padded(x, axis, extent),
+        Fold::Max => terms.gather(x, axis, extent, |i| i.clone().lesser(&n - 1)),
+    }
+}
+
+pub(super) fn serial(terms: &mut Terms, node: &Node, _: &Machine) -> Vec<Id> {
+    let Some((x, fold, axis, n)) = parts(terms, node) else { return Vec::new() };
+    vec![if n.as_const() == Some(1) { x } else { terms.add(Op::Accumulate(fold, axis), &[x]) }]
+}
+
+pub(super) fn tree(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
+    let Some((x, fold, axis, n)) = parts(terms, node) else { return Vec::new() };
+    let fits = |&n: &usize| n > 1 && n.saturating_mul(terms.dtype(x).size()) <= machine.capacity;
+    let Some(n) = n.as_usize().filter(fits) else { return Vec::new() };
+    let remaining = n.div_ceil(TREE_RADIX);
+    let radix = n.div_ceil(remaining);
+    let x = filled(terms, x, fold, axis, (radix * remaining).into());
+    let mut level: Vec<Id> =
+        (0..radix).map(|part| terms.gather(x, axis, remaining, |i| i + part * remaining)).collect();
+    let op = if fold == Fold::Sum { Binary::Add } else { Binary::Max };
+    while level.len() > 1 {
+        let pair = |pair: &[Id]| if let [a, b] = *pair { terms.binary(op, a, b) } else { pair[0] };
+        level = level.chunks(2).map(pair).collect();
+    }
+    let held = terms.add(Op::Hold, &level);
+    vec![terms.add(node.op.clone(), &[held])]
+}
+
+pub(super) fn in_parts(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
+    let Some((x, fold, axis, n)) = parts(terms, node) else { return Vec::new() };
+    if terms.nodes(x).iter().any(|node| node.op == Op::Hold) {
+        return Vec::new();
+    }
+    // Enough loops to fill a wave, or to fill the device.
+    let (target, extent) = (&machine.target, machine.estimate(&n));
+    let results = machine.estimate(&terms.tensor(x).elements()) / extent;
+    let for_device = (f64::from(target.units) * machine.capacity as f64 / 16.0 / results) as usize;
+    let mut counts = vec![64, for_device.min(extent as usize / 8).next_power_of_two()];
+    counts.retain(|&count| count > 1 && (4 * count) as f64 <= extent);
+    counts.dedup();
+    let deal = |count: usize| {
+        let rounds = n.ceiling(count);
+        let x = filled(terms, x, fold, axis, &rounds * count);
+        let x = terms.reshape(x, axis..axis + 1, &[rounds, count.into()]);
+        let x = terms.add(Op::Accumulate(fold, axis), &[x]);
+        let x = terms.reshape(x, axis..axis + 2, &[count.into()]);
+        terms.add(node.op.clone(), &[x])
+    };
+    counts.into_iter().map(deal).collect()
+}

@@ -1,0 +1,263 @@
+//! Finds memory for the values that pass between kernels.
+//!
+//! From the last kernel to the first, a temporary takes an output that is not written yet or a
+//! part of the workspace that is free. It may also take the very memory that its last reader
+//! writes, if each row of that kernel writes exactly the elements that it read.
+
+use fftsmith_ir::Operand;
+use rustc_hash::FxHashMap;
+
+use crate::index::{Index, Kind};
+use crate::machine::Machine;
+use crate::place::{Classes, Home, Job, Read, Source};
+use crate::schedule::Buffer;
+use crate::term::{Op, Tensor};
+use crate::{Aliasing, LayoutClass};
+
+/// Parts of the workspace start at multiples of this, so that their cache lines are whole.
+const ALIGNMENT: usize = 256;
+
+/// Memory that holds one value at a time.
+struct Slot {
+    /// The output that it is, with its tensor, if it is no part of the workspace.
+    output: Option<(usize, Tensor)>,
+    bytes: Index,
+    /// The kernel that writes its earliest value so far.
+    taken_from: usize,
+}
+
+pub(crate) struct Memory {
+    /// The kernels in their final order.
+    pub jobs: Vec<Job>,
+    layout: LayoutClass,
+    slots: Vec<Slot>,
+    homes: FxHashMap<Home, usize>,
+}
+
+impl Job {
+    /// Its reads of the first input.
+    fn reads_of_first_input<'a>(&'a self, classes: &'a Classes) -> impl Iterator<Item = &'a Read> {
+        self.draft.reads.iter().filter(|read| match read.source {
+            Source::Node(node, _) => {
+                matches!(&classes.all[read.class].nodes[node].op, Op::Input(0, shape, _) if !shape.is_empty())
+            }
+            _ => false,
+        })
+    }
+
+    fn stores_to(&self, home: Home) -> impl Iterator<Item = &Read> {
+        let writes = self.draft.writes.iter().filter(move |write| self.homes[write.root] == home);
+        writes.map(|write| &self.draft.reads[write.read])
+    }
+
+    /// Whether each row keeps to its own slab of the first input and of `home`, were they one array.
+    fn keeps_to_slabs(&self, home: Home, classes: &Classes) -> bool {
+        let accesses: Vec<&Read> =
+            self.reads_of_first_input(classes).chain(self.stores_to(home)).collect();
+        let tensor = |read: &Read| &classes.all[read.class].tensor;
+        let rank = tensor(accesses[0]).shape.len();
+        let same_size =
+            accesses.iter().all(|it| tensor(it).dtype.size() == tensor(accesses[0]).dtype.size());
+        let separates = |&variable: &usize| {
+            let own = &self.tiling.tiles[0].position[variable];
+            (0..rank.saturating_sub(usize::from(!same_size))).any(|axis| {
+                let index = |read: &Read| read.at[axis].at(&self.tiling.tiles[read.stage].position);
+                accesses.iter().all(|read| read.at.len() == rank && index(read) == *own)
+            })
+        };
+        self.estimate.grid.iter().all(separates)
+    }
+
+    /// Whether each row stores to `home` at just the offsets at which it loads `class`.
+    fn rewrites(&self, class: usize, home: Home, classes: &Classes) -> bool {
+        let loads =
+            self.draft.reads.iter().filter(|it| it.class == class && it.source == Source::Memory);
+        let mut footprints = loads.chain(self.stores_to(home)).map(|read| {
+            let (tile, tensor) = (&self.tiling.tiles[read.stage], &classes.all[read.class].tensor);
+            (Index::flatten(&read.at, &tensor.shape).at(&tile.position), &tile.shape, tensor.dtype)
+        });
+        let first = footprints.next();
+        // A store that a guard holds back has a clamped offset, which another row may own.
+        self.draft.writes.iter().all(|write| write.guard.bounds().0 >= 0)
+            && footprints.all(|other| Some(other) == first)
+    }
+}
+
+impl Memory {
+    pub fn new(jobs: Vec<Job>, classes: &Classes, machine: &Machine, layout: LayoutClass) -> Self {
+        let mut memory = Self { jobs, layout, slots: Vec::new(), homes: FxHashMap::default() };
+        memory.read_from_outputs();
+        memory.protect_first_input(classes, machine);
+        for (number, job) in memory.jobs.iter().enumerate() {
+            for (&home, &class) in job.homes.iter().zip(&job.draft.roots) {
+                if let Home::Output(output) = home {
+                    let tensor = &classes.all[class].tensor;
+                    let (output, bytes) = (Some((output, tensor.clone())), tensor.bytes());
+                    memory.homes.insert(home, memory.slots.len());
+                    if !memory.jobs.iter().any(|job| job.homes.contains(&Home::Temporary(class))) {
+                        memory.homes.entry(Home::Temporary(class)).or_insert(memory.slots.len());
+                    }
+                    memory.slots.push(Slot { output, bytes, taken_from: number });
+                }
+            }
+        }
+        let writers = memory
+            .jobs
+            .iter()
+            .enumerate()
+            .flat_map(|(number, job)| job.homes.iter().map(move |&home| (home, number)));
+        let writers: FxHashMap<Home, usize> = writers.collect();
+        let last_reader =
+            memory.jobs.iter().rposition(|job| job.reads_of_first_input(classes).next().is_some());
+        for reader in (0..memory.jobs.len()).rev() {
+            for class in memory.jobs[reader].draft.loaded_classes().collect::<Vec<_>>() {
+                if !memory.homes.contains_key(&Home::Temporary(class)) {
+                    memory.house(
+                        class,
+                        writers[&Home::Temporary(class)],
+                        reader,
+                        last_reader,
+                        classes,
+                    );
+                }
+            }
+        }
+        memory
+    }
+
+    fn is_shared(&self, output: usize) -> bool {
+        output == 0 && self.layout.aliasing != Aliasing::Separate
+    }
+
+    /// Drops the kernels that store a temporary that is also an output with a kernel of its own.
+    fn read_from_outputs(&mut self) {
+        let own_output = |job: &Job| match job.homes[..] {
+            [Home::Output(output)] if self.layout.aliasing == Aliasing::Separate => {
+                Some((output, job.draft.roots[0]))
+            }
+            _ => None,
+        };
+        let outputs: Vec<(usize, usize)> = self.jobs.iter().filter_map(own_output).collect();
+        // With two outputs of one class, readers might look in the one that is written later.
+        let homes = self.jobs.iter().flat_map(|job| job.homes.iter().zip(&job.draft.roots));
+        let stored: Vec<usize> =
+            homes.filter(|it| matches!(it.0, Home::Output(_))).map(|it| *it.1).collect();
+        let once = |class: usize| stored.iter().filter(|&&other| other == class).count() == 1;
+        self.jobs.retain(|job| {
+            !outputs.iter().any(|&(_, class)| once(class) && job.homes == [Home::Temporary(class)])
+        });
+    }
+
+    /// Writes the first output last if it shares memory with the first input, and through a
+    /// temporary if that kernel would overwrite what it has yet to read.
+    fn protect_first_input(&mut self, classes: &Classes, machine: &Machine) {
+        let home = Home::Output(0);
+        let writer = self.jobs.iter().position(|job| job.homes.contains(&home));
+        let Some(writer) = writer.filter(|_| self.is_shared(0)) else { return };
+        self.jobs[writer..].rotate_left(1);
+        let last = self.jobs.len() - 1;
+        let job = &self.jobs[last];
+        let in_place = self.layout.aliasing == Aliasing::InPlace;
+        if job.reads_of_first_input(classes).next().is_none()
+            || in_place && job.keeps_to_slabs(home, classes)
+        {
+            return;
+        }
+        let root = job.homes.iter().position(|&it| it == home).unwrap_or(0);
+        let class = job.draft.roots[root];
+        if self.jobs.iter().any(|job| job.homes.contains(&Home::Temporary(class)))
+            && job.homes.len() == 1
+        {
+            self.jobs.pop();
+        } else {
+            self.jobs[last].homes[root] = Home::Temporary(class);
+        }
+        self.jobs.extend(Job::copy(class, home, classes, machine));
+    }
+
+    /// Gives a slot to `class`, which lives from the kernel `writer` to the kernel `reader`.
+    fn house(
+        &mut self,
+        class: usize,
+        writer: usize,
+        reader: usize,
+        input_read: Option<usize>,
+        classes: &Classes,
+    ) {
+        let (tensor, home) = (&classes.all[class].tensor, Home::Temporary(class));
+        let is_free = |number: usize| {
+            let job = &self.jobs[reader];
+            let rewrites = |&home: &Home| {
+                self.homes.get(&home) == Some(&number) && job.rewrites(class, home, classes)
+            };
+            let from = self.slots[number].taken_from;
+            from > reader || from == reader && job.homes.iter().any(rewrites)
+        };
+        let suits = |slot: &Slot| {
+            let Some((output, own)) = &slot.output else { return true };
+            let spares_input = !self.is_shared(*output)
+                || input_read.is_none_or(|last| last < writer)
+                || input_read == Some(writer)
+                    && self.layout.aliasing == Aliasing::InPlace
+                    && own == tensor
+                    && self.jobs[writer].keeps_to_slabs(home, classes);
+            let fits = tensor.bytes().at_most(&slot.bytes)
+                && (!self.layout.strided || own.dtype == tensor.dtype);
+            fits && spares_input
+        };
+        let found =
+            (0..self.slots.len()).find(|&number| suits(&self.slots[number]) && is_free(number));
+        let number = found.unwrap_or_else(|| {
+            self.slots.push(Slot { output: None, bytes: 0.into(), taken_from: writer });
+            self.slots.len() - 1
+        });
+        let slot = &mut self.slots[number];
+        (slot.taken_from, slot.bytes) = (writer, slot.bytes.clone().greater(tensor.bytes()));
+        self.homes.insert(home, number);
+    }
+
+    /// The bytes of workspace before slot `end`.
+    fn workspace_before(&self, end: usize) -> Index {
+        let parts = self.slots[..end].iter().filter(|slot| slot.output.is_none());
+        parts.map(|slot| slot.bytes.ceiling(ALIGNMENT) * ALIGNMENT).sum()
+    }
+
+    pub fn workspace(&self) -> Index {
+        match self.slots.last() {
+            Some(Slot { output: None, bytes, .. }) => {
+                self.workspace_before(self.slots.len() - 1) + bytes
+            }
+            _ => 0.into(),
+        }
+    }
+
+    /// The buffer and the offset of a position in one of the caller's arrays.
+    pub fn in_operand(&self, operand: Operand, at: &[Index], shape: &[Index]) -> (Buffer, Index) {
+        let strided = |(axis, index): (usize, &Index)| index * Kind::Stride(operand, axis);
+        let offset = match self.layout.strided {
+            true => at.iter().enumerate().map(strided).sum(),
+            false => Index::flatten(at, shape),
+        };
+        (Buffer::Operand(operand), offset)
+    }
+
+    /// The same for a value of this shape that lives in `home`.
+    pub fn in_home(&self, home: Home, at: &[Index], shape: &[Index]) -> (Buffer, Index) {
+        let number = self.homes[&home];
+        match &self.slots[number].output {
+            Some((output, own)) if self.layout.strided && *own.shape != *shape => {
+                let at = Index::flatten(at, shape).unflatten(&own.shape);
+                self.in_operand(Operand::Output(*output), &at, &own.shape)
+            }
+            Some((output, _)) => self.in_operand(Operand::Output(*output), at, shape),
+            None => (Buffer::Workspace(self.workspace_before(number)), Index::flatten(at, shape)),
+        }
+    }
+
+    /// Whether a store to one buffer can change the other.
+    pub fn overlap(&self, read: &Buffer, written: &Buffer) -> bool {
+        let (input, output) =
+            (Buffer::Operand(Operand::Input(0)), Buffer::Operand(Operand::Output(0)));
+        read == written || self.is_shared(0) && *read == input && *written == output
+    }
+}

@@ -1,0 +1,219 @@
+//! Placement: which decomposition each value gets, and which values share a kernel.
+//!
+//! For each value that may rest in memory, producers first, a search finds the cheapest kernel that
+//! stores it. The kernel grows from its stores towards its loads. Each value that it needs is either
+//! loaded, at the price of that value's own best kernel, or computed by one of the nodes of its
+//! class. This is the only mechanism of fusion. A shared value is met once, after all its users.
+
+mod classes;
+mod cost;
+mod draft;
+mod tiling;
+
+use std::collections::BTreeSet;
+
+pub(crate) use classes::Classes;
+pub(crate) use cost::Estimate;
+pub(crate) use draft::{Draft, Read, Source, Work};
+pub(crate) use tiling::Tiling;
+
+use crate::machine::Machine;
+use crate::term::Op;
+
+/// The most kernels that one search weighs. Past it, the search fuses greedily.
+const SEARCH_BUDGET: usize = 192;
+
+/// Where a kernel's stores go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Home {
+    Output(usize),
+    /// Memory for this class, until its last reader has run.
+    Temporary(usize),
+}
+
+/// A kernel of the plan.
+#[derive(Clone)]
+pub(crate) struct Job {
+    pub draft: Draft,
+    pub tiling: Tiling,
+    pub estimate: Estimate,
+    /// The home of each of the draft's roots.
+    pub homes: Vec<Home>,
+}
+
+/// The cheapest known way of storing some values.
+#[derive(Clone)]
+struct Best {
+    job: Job,
+    /// The classes that it loads from other kernels.
+    needs: BTreeSet<usize>,
+    /// Its cost with that of all kernels before it.
+    total: f64,
+}
+
+struct Placer<'a> {
+    classes: &'a Classes,
+    machine: &'a Machine,
+    best: Vec<Option<Best>>,
+}
+
+#[derive(Clone, Copy)]
+enum Choice {
+    Load,
+    Compute(usize),
+    Scatter(usize),
+}
+
+/// The kernels in order, or the node of the graph that none can compute.
+pub(crate) fn place(classes: &Classes, machine: &Machine) -> Result<Vec<Job>, usize> {
+    let mut placer = Placer { classes, machine, best: Vec::with_capacity(classes.all.len()) };
+    for (number, class) in classes.all.iter().enumerate() {
+        let wanted = class.storable || classes.outputs.contains(&Some(number));
+        let best = if wanted { placer.search(&[number]) } else { None };
+        placer.best.push(best);
+    }
+    let mut last = Vec::new();
+    for group in classes.outputs_by_shape() {
+        last.extend(placer.for_outputs(&group)?);
+    }
+    let mut needed: BTreeSet<usize> = last.iter().flat_map(|best| best.needs.clone()).collect();
+    let mut jobs: Vec<Job> = last.into_iter().map(|best| best.job).collect();
+    while let Some(class) = needed.pop_last() {
+        let best = placer.best[class].as_ref().ok_or(classes.all[class].origin)?;
+        needed.extend(&best.needs);
+        jobs.push(best.job.clone());
+    }
+    jobs.sort_by_key(|job| job.draft.roots.iter().max().copied());
+    Ok(jobs)
+}
+
+impl Job {
+    /// A kernel that copies a class from memory.
+    pub fn copy(class: usize, home: Home, classes: &Classes, machine: &Machine) -> Option<Self> {
+        let mut draft = Draft::new(&[class], classes);
+        draft.load(class);
+        let tiling = Tiling::of(&draft)?;
+        let estimate = Estimate::of(&draft, &tiling, classes, machine)?;
+        Some(Self { draft, tiling, estimate, homes: vec![home] })
+    }
+}
+
+impl Placer<'_> {
+    /// The last kernels for outputs of one shape: one for all, or one each.
+    fn for_outputs(&self, group: &[(usize, usize)]) -> Result<Vec<Best>, usize> {
+        let alone = |&(output, class): &(usize, usize)| {
+            let mut best = self.best[class].clone().ok_or(self.classes.all[class].origin)?;
+            best.job.homes = vec![Home::Output(output)];
+            Ok(best)
+        };
+        let apart: Vec<Best> = group.iter().map(alone).collect::<Result<_, usize>>()?;
+        let roots: Vec<usize> = group.iter().map(|&(_, class)| class).collect();
+        let together = (roots.len() > 1).then(|| self.search(&roots)).flatten();
+        let needs = apart.iter().flat_map(|best| best.needs.clone()).collect();
+        let cost_apart =
+            apart.iter().map(|best| best.job.estimate.time).sum::<f64>() + self.cost_of(needs);
+        Ok(match together.filter(|best| best.total <= cost_apart) {
+            Some(mut best) => {
+                best.job.homes = group.iter().map(|&(output, _)| Home::Output(output)).collect();
+                vec![best]
+            }
+            None => apart,
+        })
+    }
+
+    /// The cost of bringing all these classes to memory, each kernel counted once.
+    fn cost_of(&self, mut needed: BTreeSet<usize>) -> f64 {
+        let mut cost = 0.0;
+        while let Some(best) = needed.pop_last().and_then(|class| self.best[class].as_ref()) {
+            if needed.is_empty() {
+                return cost + best.total;
+            }
+            cost += best.job.estimate.time;
+            needed.extend(&best.needs);
+        }
+        cost
+    }
+
+    fn search(&self, roots: &[usize]) -> Option<Best> {
+        let mut best = None;
+        self.grow(Draft::new(roots, self.classes), SEARCH_BUDGET, &mut best);
+        best
+    }
+
+    fn choices(&self, draft: &Draft, class: usize) -> Vec<Choice> {
+        let facts = &self.classes.all[class];
+        let is_root = draft.roots.contains(&class);
+        let loadable =
+            !is_root && facts.storable && self.best.get(class).is_some_and(Option::is_some);
+        if loadable && (facts.stored || draft.is_full(class)) {
+            return vec![Choice::Load];
+        }
+        let mut choices = Vec::from_iter((loadable && facts.costly).then_some(Choice::Load));
+        for (number, node) in facts.nodes.iter().enumerate() {
+            if let Op::View(view) = &node.op
+                && facts.costly
+                && draft.can_scatter(class, view)
+            {
+                choices.push(Choice::Scatter(number));
+            }
+            choices.push(Choice::Compute(number));
+        }
+        choices
+    }
+
+    /// Completes `draft` in up to `budget` ways, keeps the best, and says how many it tried.
+    fn grow(&self, mut draft: Draft, budget: usize, best: &mut Option<Best>) -> usize {
+        let (class, mut choices) = loop {
+            let Some(class) = draft.next_class() else {
+                self.weigh(draft, best);
+                return 1;
+            };
+            match self.choices(&draft, class)[..] {
+                [only] if self.take(&mut draft, class, only) => {}
+                [] | [_] => return 0,
+                ref several => break (class, several.to_vec()),
+            }
+        };
+        if budget < choices.len() && matches!(choices[0], Choice::Load) {
+            choices.rotate_left(1);
+        }
+        let mut tried = 0;
+        for (number, &choice) in choices.iter().enumerate() {
+            let mut branch = draft.clone();
+            if tried < budget && self.take(&mut branch, class, choice) {
+                tried += self.grow(branch, (budget - tried).div_ceil(choices.len() - number), best);
+            }
+        }
+        tried
+    }
+
+    /// Whether the draft still fits on the chip after this choice.
+    fn take(&self, draft: &mut Draft, class: usize, choice: Choice) -> bool {
+        let stages = draft.stages.len();
+        match choice {
+            Choice::Load => draft.load(class),
+            Choice::Compute(node) => draft.compute(class, node, self.classes),
+            Choice::Scatter(node) => draft.scatter(class, node, self.classes),
+        }
+        draft.stages.len() == stages
+            || Tiling::of(draft).is_some_and(|tiling| tiling.fits(self.machine, 1))
+    }
+
+    fn weigh(&self, draft: Draft, best: &mut Option<Best>) {
+        let needs: BTreeSet<usize> = draft.loaded_classes().collect();
+        let before = self.cost_of(needs.clone());
+        let bound = best.as_ref().map_or(f64::INFINITY, |best| best.total);
+        if before + cost::floor(&draft, self.classes, self.machine) >= bound {
+            return;
+        }
+        let Some(tiling) = Tiling::of(&draft) else { return };
+        let Some(estimate) = Estimate::of(&draft, &tiling, self.classes, self.machine) else {
+            return;
+        };
+        let total = before + estimate.time;
+        if total < bound {
+            let homes = draft.roots.iter().map(|&root| Home::Temporary(root)).collect();
+            *best = Some(Best { job: Job { draft, tiling, estimate, homes }, needs, total });
+        }
+    }
+}

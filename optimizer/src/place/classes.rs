@@ -1,0 +1,182 @@
+//! The decomposed e-graph as placement sees it: primitives only, producers first.
+
+use egg::Id;
+use fftsmith_dsl::DType;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::extract::Simplest;
+use crate::machine::is_smooth;
+use crate::saturate::Rewrite;
+use crate::term::{Node, Op, Tensor};
+use crate::terms::Terms;
+
+/// The most operations between two values that may rest in memory, which bounds a kernel's size.
+const LONGEST_STRETCH: usize = 48;
+
+/// The most outputs that one kernel stores.
+const MOST_STORES: usize = 8;
+
+/// A way of computing a class.
+pub(crate) struct Primitive {
+    pub op: Op,
+    pub args: Vec<usize>,
+    /// The decompositions that gave it.
+    pub rules: Vec<&'static str>,
+}
+
+pub(crate) struct Class {
+    pub tensor: Tensor,
+    pub nodes: Vec<Primitive>,
+    pub origin: usize,
+    /// Whether a transform or a reduction leads to it. If none does, computing it again is cheaper
+    /// than a pass over memory.
+    pub costly: bool,
+    /// Whether it may rest in memory. Trying every class would only slow the search.
+    pub storable: bool,
+    /// Whether it must.
+    pub stored: bool,
+}
+
+pub(crate) struct Classes {
+    pub all: Vec<Class>,
+    /// The class of each output that has elements.
+    pub outputs: Vec<Option<usize>>,
+    fuse: bool,
+}
+
+impl Op {
+    /// Whether it needs a stage of its own.
+    pub fn is_stage(&self) -> bool {
+        matches!(self, Self::Dft { .. } | Self::Hold | Self::Accumulate(..))
+    }
+}
+
+fn primitives(terms: &Terms, class: Id) -> impl Iterator<Item = &Node> {
+    terms.egraph[class].iter().filter(move |node| match &node.op {
+        Op::Dft { axes, .. } => axes.len() == 1 && is_smooth(terms.length(class, axes[0])),
+        Op::Reduce(..) | Op::Real(..) | Op::Move(_) => false,
+        _ => true,
+    })
+}
+
+/// The classes that `roots` depend on, producers first.
+fn in_order(terms: &Terms, roots: impl Iterator<Item = Id>) -> Vec<Id> {
+    let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
+    let mut stack: Vec<(Id, bool)> = roots.map(|root| (root, false)).collect();
+    while let Some((class, finished)) = stack.pop() {
+        if finished {
+            order.push(class);
+        } else if seen.insert(class) {
+            stack.push((class, true));
+            stack.extend(
+                primitives(terms, class).flat_map(|node| &node.args).map(|&arg| (arg, false)),
+            );
+        }
+    }
+    order
+}
+
+impl Classes {
+    /// Without `fuse`, every value of the simplest term rests in memory.
+    pub fn new(simplest: &Simplest, rewrites: &[Rewrite], fuse: bool) -> Self {
+        let terms = &simplest.terms;
+        let find = |class: Id| terms.egraph.find(class);
+        let order = in_order(terms, simplest.outputs.iter().flatten().copied().map(find));
+        let numbers: FxHashMap<Id, usize> = order.iter().copied().zip(0..).collect();
+        let mut makers: FxHashMap<&Node, Vec<&Rewrite>> = FxHashMap::default();
+        for rewrite in rewrites {
+            rewrite
+                .results
+                .iter()
+                .for_each(|result| makers.entry(result).or_default().push(rewrite));
+        }
+        let mut all: Vec<Class> = Vec::with_capacity(order.len());
+        for &class in &order {
+            let primitive = |node: &Node| {
+                let args: Vec<usize> = node.args.iter().map(|arg| numbers[arg]).collect();
+                let primitive =
+                    Primitive { op: node.op.clone(), args, rules: lineage(node, &makers) };
+                // A rule may find that a value is its own argument.
+                primitive.args.iter().all(|&arg| arg < all.len()).then_some(primitive)
+            };
+            let nodes: Vec<Primitive> = primitives(terms, class).filter_map(primitive).collect();
+            let leads = |node: &Primitive| {
+                node.op.is_stage() || node.args.iter().any(|&arg| all[arg].costly)
+            };
+            let (facts, costly) = (&terms.egraph[class].data, nodes.iter().any(leads));
+            let (tensor, origin) = (facts.tensor.clone(), facts.origin);
+            all.push(Class { tensor, nodes, origin, costly, storable: false, stored: false });
+        }
+        let outputs =
+            simplest.outputs.iter().map(|output| Some(numbers[&find((*output)?)])).collect();
+        let mut classes = Self { all, outputs, fuse };
+        classes.mark_boundaries(simplest, |class| numbers.get(&find(class)).copied());
+        classes
+    }
+
+    /// A kernel may end at either side of a stage or of an operation that decomposes into stages,
+    /// where the data has just shrunk, at a shared value, and after a long stretch.
+    fn mark_boundaries(&mut self, simplest: &Simplest, number: impl Fn(Id) -> Option<usize>) {
+        let mut users = vec![0; self.all.len()];
+        let mut marked = vec![false; self.all.len()];
+        for (class, node) in &simplest.nodes {
+            let Some(class) = number(*class) else { continue };
+            let args: Vec<usize> = node.args.iter().filter_map(|&arg| number(arg)).collect();
+            let bytes = |class: usize| self.all[class].tensor.bytes();
+            let grows = |&arg: &usize| self.all[arg].costly && !bytes(arg).at_most(&bytes(class));
+            let whole = matches!(node.op, Op::Dft { .. } | Op::Real(..) | Op::Reduce(..));
+            marked[class] |= whole || args.iter().any(grows);
+            args.iter().for_each(|&arg| marked[arg] |= whole);
+            args.iter().for_each(|&arg| users[arg] += 1);
+            self.all[class].stored = !self.fuse;
+        }
+        for (number, class) in self.all.iter().enumerate() {
+            for node in class.nodes.iter().filter(|node| node.op.is_stage()) {
+                (marked[number], marked[node.args[0]]) = (true, true);
+            }
+        }
+        let mut stretch = vec![0; self.all.len()];
+        for (number, class) in self.all.iter_mut().enumerate() {
+            let length =
+                |node: &Primitive| 1 + node.args.iter().map(|&arg| stretch[arg]).sum::<usize>();
+            let length = class.nodes.iter().map(length).max().unwrap_or(0);
+            let wanted = class.stored || users[number] > 1 || length > LONGEST_STRETCH;
+            let is_leaf = class.nodes.iter().any(|node| node.args.is_empty());
+            class.storable = (wanted || marked[number] && class.costly)
+                && !is_leaf
+                && class.tensor.dtype != DType::Mask;
+            stretch[number] = if class.storable { 1 } else { length };
+        }
+    }
+
+    /// The outputs, with their classes, in groups that could share a kernel.
+    pub fn outputs_by_shape(&self) -> Vec<Vec<(usize, usize)>> {
+        let mut groups: Vec<Vec<(usize, usize)>> = Vec::new();
+        let shape = |class: usize| &self.all[class].tensor.shape;
+        for (output, &class) in self.outputs.iter().enumerate() {
+            let Some(class) = class else { continue };
+            let joins = |group: &&mut Vec<(usize, usize)>| {
+                self.fuse && group.len() < MOST_STORES && shape(group[0].1) == shape(class)
+            };
+            match groups.iter_mut().find(joins) {
+                Some(group) => group.push((output, class)),
+                None => groups.push(vec![(output, class)]),
+            }
+        }
+        groups
+    }
+}
+
+/// The rules that gave `node`, and those that gave what they matched.
+fn lineage(node: &Node, makers: &FxHashMap<&Node, Vec<&Rewrite>>) -> Vec<&'static str> {
+    let (mut rules, mut pending) = (Vec::new(), vec![node]);
+    while let Some(node) = pending.pop() {
+        for rewrite in makers.get(node).into_iter().flatten() {
+            if !rules.contains(&rewrite.rule) {
+                rules.push(rewrite.rule);
+                pending.push(&rewrite.matched);
+            }
+        }
+    }
+    rules
+}

@@ -1,0 +1,160 @@
+//! Finds the axes that a kernel's stages must hold on the chip.
+//!
+//! An axis of a stage is inner, and wholly in its tile, if it is transformed or if its readers want
+//! more than one index of it for a row. Otherwise its index is a function of the row. A reader's
+//! axis on which an inner index depends becomes inner too: if it did not, each of its indices would
+//! compute the whole tile again.
+
+use super::draft::{Draft, Source, Work};
+use crate::index::Index;
+use crate::machine::Machine;
+use crate::schedule::{FIRST_INNER, ITERATION};
+use crate::term::Position;
+
+#[derive(Clone)]
+pub(crate) struct Tile {
+    /// A bit for each inner axis of the stage.
+    pub inner: u64,
+    /// The extents of those axes.
+    pub shape: Vec<usize>,
+    /// The index on each axis of the stage, in the kernel's variables.
+    pub position: Position,
+}
+
+#[derive(Clone)]
+pub(crate) struct Tiling {
+    /// One for each stage of the draft.
+    pub tiles: Vec<Tile>,
+    /// The most bytes that a row holds at once.
+    pub live_bytes: usize,
+    /// The most bytes of one real part of a tile that crosses shared memory.
+    part_bytes: usize,
+    /// The size of the widest real number that a stage keeps.
+    widest: fftsmith_dsl::DType,
+}
+
+/// What one attempt to tile found.
+enum Attempt {
+    Tiled(Vec<Tile>),
+    /// These axes of this stage must be inner too.
+    Widen(usize, u64),
+    Impossible,
+}
+
+impl Tile {
+    pub fn points(&self) -> usize {
+        self.shape.iter().fold(1, |points, &extent| points.saturating_mul(extent))
+    }
+
+    pub fn is_repeated(&self) -> bool {
+        self.position.iter().any(|index| index.variables() >> ITERATION & 1 == 1)
+    }
+
+    /// The inner indices of a position in the stage.
+    pub fn inner_indices<'a>(&'a self, at: &'a [Index]) -> impl Iterator<Item = &'a Index> {
+        at.iter()
+            .enumerate()
+            .filter(|(axis, _)| self.inner >> axis & 1 == 1)
+            .map(|(_, index)| index)
+    }
+}
+
+fn attempt(draft: &Draft, required: &[u64]) -> Attempt {
+    let mut tiles: Vec<Tile> = Vec::with_capacity(draft.stages.len());
+    for (number, stage) in draft.stages.iter().enumerate() {
+        let readers =
+            || draft.reads.iter().filter(move |read| read.source == Source::Stage(number));
+        let (mut inner, mut shape, mut position) = (0, Vec::new(), Vec::new());
+        for (axis, extent) in stage.shape.iter().enumerate() {
+            let mut wanted = readers().map(|read| {
+                let (index, reader) = (&read.at[axis], &tiles[read.stage]);
+                (index.variables() & reader.inner == 0).then(|| index.at(&reader.position))
+            });
+            let outer = match stage.work {
+                Work::Accumulate { axis: own, .. } if own == axis => {
+                    Some(Index::variable(ITERATION, extent))
+                }
+                _ if extent.as_const() == Some(1) => Some(0.into()),
+                _ if required[number] >> axis & 1 == 1 => None,
+                Work::Store => Some(Index::variable(axis, extent)),
+                _ => wanted
+                    .next()
+                    .flatten()
+                    .filter(|first| wanted.all(|it| it.as_ref() == Some(first))),
+            };
+            if let Some(index) = outer {
+                if required[number] >> axis & 1 == 1 && extent.as_const() != Some(1) {
+                    return Attempt::Impossible;
+                }
+                position.push(index);
+                continue;
+            }
+            for read in readers() {
+                let spread = read.at[axis].variables() & !tiles[read.stage].inner;
+                if spread != 0 {
+                    return Attempt::Widen(read.stage, spread);
+                }
+            }
+            let Some(extent) = extent.as_usize() else { return Attempt::Impossible };
+            position.push(Index::variable(FIRST_INNER + shape.len(), extent));
+            shape.push(extent);
+            inner |= 1 << axis;
+        }
+        tiles.push(Tile { inner, shape, position: position.into() });
+    }
+    Attempt::Tiled(tiles)
+}
+
+impl Tiling {
+    pub fn of(draft: &Draft) -> Option<Self> {
+        let loops =
+            draft.stages.iter().filter(|stage| matches!(stage.work, Work::Accumulate { .. }));
+        if loops.count() > 1 || draft.stages.iter().any(|stage| stage.shape.len() > ITERATION) {
+            return None;
+        }
+        let own = |work: Work| if let Work::Transform { axis, .. } = work { 1 << axis } else { 0 };
+        let mut required: Vec<u64> = draft.stages.iter().map(|stage| own(stage.work)).collect();
+        let tiles = loop {
+            match attempt(draft, &required) {
+                Attempt::Tiled(tiles) => break tiles,
+                Attempt::Widen(stage, axes) if axes & !required[stage] != 0 => {
+                    required[stage] |= axes
+                }
+                Attempt::Widen(..) | Attempt::Impossible => return None,
+            }
+        };
+        let bytes =
+            |stage: usize| tiles[stage].points().saturating_mul(draft.stages[stage].dtype.size());
+        // A stage's results stay until its last reader of more than single elements has run.
+        let mut live: Vec<usize> =
+            (0..tiles.len()).map(|stage| if stage == 0 { 0 } else { bytes(stage) }).collect();
+        for (stage, tile) in tiles.iter().enumerate().skip(1) {
+            let reads = draft.reads.iter().filter(|read| read.source == Source::Stage(stage));
+            let whole =
+                reads.filter(|read| tile.inner_indices(&read.at).any(|it| it.as_const().is_none()));
+            let last = whole.map(|read| read.stage).min().unwrap_or(stage);
+            let waits = live.iter_mut().take(stage).skip(last + 1);
+            waits.for_each(|live| *live = live.saturating_add(bytes(stage)));
+        }
+        let real = |stage: usize| crate::arithmetic(draft.stages[stage].dtype, false);
+        let part = |stage: usize| tiles[stage].points().saturating_mul(real(stage).size());
+        Some(Self {
+            live_bytes: live.into_iter().fold(part(0), usize::max),
+            part_bytes: (1..tiles.len()).map(part).max().unwrap_or(0),
+            widest: (0..tiles.len()).map(real).max_by_key(|dtype| dtype.size())?,
+            tiles,
+        })
+    }
+
+    /// The rows that a workgroup holds when it is asked for `rows`.
+    pub fn rows_held(&self, machine: &Machine, rows: usize) -> usize {
+        rows.max(crate::lanes(&machine.target, self.widest))
+    }
+
+    /// Whether a workgroup can hold this many rows.
+    pub fn fits(&self, machine: &Machine, rows: usize) -> bool {
+        let rows = self.rows_held(machine, rows);
+        self.live_bytes.saturating_mul(rows) <= machine.capacity
+            && self.part_bytes.saturating_mul(rows) <= machine.target.shared_bytes as usize
+    }
+}

@@ -1,0 +1,88 @@
+//! Applies rules until nothing new follows or the budget is spent.
+//!
+//! The budget counts nodes and rounds, never time, and rules meet nodes in a fixed order, so a plan
+//! is the same in every process.
+
+use egg::{Id, Language};
+use rustc_hash::FxHashSet;
+
+use crate::term::Node;
+use crate::terms::Terms;
+
+/// A named way of building terms that equal a node.
+pub(crate) struct Rule<Context> {
+    pub name: &'static str,
+    pub apply: fn(&mut Terms, &Node, &Context) -> Vec<Id>,
+}
+
+/// One use of a rule.
+pub(crate) struct Rewrite {
+    pub rule: &'static str,
+    /// The node that it matched.
+    pub matched: Node,
+    /// The ways of computing its result, when that was made.
+    pub results: Vec<Node>,
+}
+
+/// When to stop.
+#[derive(Clone, Copy)]
+pub(crate) enum Budget {
+    /// After this many rounds over all nodes, or at this many nodes.
+    Rounds { rounds: usize, nodes: usize },
+    /// When each node has met each rule once. For rules that look at one node and always descend.
+    EachNodeOnce,
+}
+
+/// Adds what the rules give to the e-graph, and lists their uses.
+pub(crate) fn saturate<Context>(
+    terms: &mut Terms,
+    rules: &[Rule<Context>],
+    context: &Context,
+    budget: Budget,
+) -> Vec<Rewrite> {
+    let (rounds, most_nodes) = match budget {
+        Budget::Rounds { rounds, nodes } => (rounds, nodes),
+        Budget::EachNodeOnce => (usize::MAX, usize::MAX),
+    };
+    let mut rewrites = Vec::new();
+    let mut seen = FxHashSet::default();
+    terms.egraph.rebuild();
+    for _ in 0..rounds {
+        let classes = terms.egraph.classes();
+        let mut work: Vec<(Id, Node)> =
+            classes.flat_map(|class| class.iter().map(|node| (class.id, node.clone()))).collect();
+        work.sort_by_key(|(class, _)| *class);
+        if matches!(budget, Budget::EachNodeOnce) {
+            work.retain(|(_, node)| seen.insert(node.clone()));
+        }
+        let mut equal = Vec::new();
+        for (class, node) in work {
+            if terms.egraph.total_size() >= most_nodes {
+                break;
+            }
+            terms.egraph.analysis.origin = terms.egraph[class].data.origin;
+            for rule in rules {
+                for result in (rule.apply)(terms, &node, context) {
+                    let (matched, results) = (node.clone(), terms.nodes(result));
+                    equal.push((class, result, Rewrite { rule: rule.name, matched, results }));
+                }
+            }
+        }
+        let before = rewrites.len();
+        for (class, result, rewrite) in equal {
+            if terms.egraph.union(class, result) {
+                rewrites.push(rewrite);
+            }
+        }
+        terms.egraph.rebuild();
+        if rewrites.len() == before {
+            break;
+        }
+    }
+    for rewrite in &mut rewrites {
+        for node in rewrite.results.iter_mut().chain([&mut rewrite.matched]) {
+            node.update_children(|arg| terms.egraph.find(arg));
+        }
+    }
+    rewrites
+}

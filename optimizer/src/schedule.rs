@@ -1,0 +1,141 @@
+//! The optimizer's result: what each kernel computes, but not yet which thread computes it.
+//!
+//! A kernel has a grid of rows that are independent of each other. For each row it runs its stages
+//! in order. A stage evaluates a formula over a small array of fixed shape, its tile, and then
+//! transforms it, keeps it, adds it up or stores it. Formulas read memory and earlier stages' tiles.
+
+use fftsmith_dsl::DType;
+use fftsmith_ir::Operand;
+
+use crate::index::Index;
+use crate::report::Report;
+use crate::term::{Fold, Generator, Number, Pointwise};
+
+/// The variable that counts the iterations of a kernel's loop. Those of the grid are below it.
+pub const ITERATION: usize = 31;
+
+/// The variable of a tile's first axis. The other axes follow.
+pub const FIRST_INNER: usize = 32;
+
+/// Kernels in the order in which they run.
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    /// The kernels.
+    pub kernels: Vec<Kernel>,
+    /// The bytes of workspace.
+    pub workspace: Index,
+    pub(crate) report: Report,
+}
+
+impl Schedule {
+    /// An account of the schedule for people.
+    pub fn report(&self) -> Report {
+        self.report.clone()
+    }
+}
+
+/// One launch.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The variable and the extent of each axis of the grid. Neighbouring rows differ on the last.
+    pub grid: Vec<(usize, Index)>,
+    /// A workgroup should take a multiple of this many rows, to move whole cache lines.
+    pub rows: usize,
+    /// The stages. The last one stores.
+    pub stages: Vec<Stage>,
+    /// The buffers that it reads and whose memory it also writes. Each row writes only what no other
+    /// row reads.
+    pub overwritten: Vec<Buffer>,
+}
+
+/// A formula over a tile, and what is done with its values.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    /// The extents of the tile.
+    pub shape: Vec<usize>,
+    /// The formula's steps with their types, each after those that it uses.
+    pub steps: Vec<(Step, DType)>,
+    /// What is done with it.
+    pub action: Action,
+    /// The direction in which its largest access to memory is contiguous, if it has one.
+    pub fastest: Option<Fastest>,
+    /// Whether it runs in every iteration of the loop. Such stages stand together, and the last of
+    /// them accumulates.
+    pub repeated: bool,
+}
+
+/// The direction in which neighbouring threads should lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fastest {
+    /// Across the rows.
+    Rows,
+    /// Along this axis of the tile.
+    Axis(usize),
+}
+
+/// What a stage does. Values are positions among its steps.
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Transforms a complex value along an axis, without normalisation.
+    Transform {
+        /// The value.
+        value: usize,
+        /// The tile's axis.
+        axis: usize,
+        /// Whether the exponent is positive.
+        inverse: bool,
+    },
+    /// Keeps a value for later stages.
+    Hold(usize),
+    /// Reduces a value over the iterations of the loop.
+    Accumulate {
+        /// The value.
+        value: usize,
+        /// The reduction.
+        fold: Fold,
+        /// The number of iterations.
+        count: Index,
+    },
+    /// Writes values to memory.
+    Store(Vec<Store>),
+}
+
+/// A write for each element of a tile.
+#[derive(Clone, Debug)]
+pub struct Store {
+    /// Where it goes.
+    pub buffer: Buffer,
+    /// The offset there, in elements of the value's type.
+    pub offset: Index,
+    /// It happens where this is 0 or more.
+    pub guard: Index,
+    /// The step that gives the value.
+    pub value: usize,
+}
+
+/// Memory that a kernel reads or writes. Unless its offsets have strides in them, it starts at a
+/// multiple of 16 bytes on a target with aligned access.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Buffer {
+    /// One of the caller's arrays.
+    Operand(Operand),
+    /// The workspace, from this byte on.
+    Workspace(Index),
+}
+
+/// One operation of a formula.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// The element of a buffer at this offset, which is always inside.
+    Load(Buffer, Index),
+    /// An input without axes.
+    Scalar(usize),
+    /// A number.
+    Literal(Number),
+    /// A generator's value at this index.
+    Generate(Generator, Index),
+    /// The result of an earlier stage, at a position that depends on the tile's variables alone.
+    Recall(usize, Vec<Index>),
+    /// An operation on earlier steps.
+    Pointwise(Pointwise, Vec<usize>),
+}

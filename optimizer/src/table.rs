@@ -1,0 +1,112 @@
+//! Constant tables, as recipes: only those of the chosen plan are ever computed.
+
+use std::sync::Arc;
+
+use num_complex::Complex64;
+
+use crate::number::{power_mod, primitive_root, root_of_unity};
+use crate::spectrum::spectrum;
+use crate::term::Number;
+
+/// A table of numbers. `w(n)` is `exp(-2πi/n)`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Table {
+    /// These numbers.
+    Listed(Arc<[Number]>),
+    /// `w(2n)^(j²)` for `j < n`.
+    Chirp(usize),
+    /// The transform of the conjugate chirp, wrapped around `padded` points, over `padded`.
+    ChirpSpectrum {
+        /// The length of the chirp.
+        n: usize,
+        /// The length of the table.
+        padded: usize,
+    },
+    /// The transform of `w(prime)^(g^-q)`, or of its conjugate, over its length `prime - 1`.
+    RaderSpectrum {
+        /// The prime, whose least primitive root is `g`.
+        prime: usize,
+        /// Whether the roots are conjugated.
+        inverse: bool,
+    },
+}
+
+/// A table of positions, from the least primitive root `g` of a prime.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Permutation {
+    /// `g^q` for `q < prime - 1`.
+    Powers(usize),
+    /// At `g^-q` stands `q`, and at 0 stands 0.
+    Logarithms(usize),
+}
+
+impl Table {
+    /// Computes the entries.
+    pub fn values(&self) -> Vec<Complex64> {
+        match *self {
+            Self::Listed(ref numbers) => numbers.iter().map(|number| number.get()).collect(),
+            Self::Chirp(n) => {
+                let square = |j: u128| (j * j % (2 * n as u128)) as u64;
+                let mut chirp: Vec<Complex64> =
+                    (0..=n as u128 / 2).map(|j| root_of_unity(square(j), 2 * n as u64)).collect();
+                // (n - j)² = j² + n² modulo 2n, and w(2n)^(n²) = (-1)^n.
+                let sign = if n % 2 == 0 { 1.0 } else { -1.0 };
+                (chirp.len()..n).for_each(|j| chirp.push(chirp[n - j] * sign));
+                chirp
+            }
+            Self::ChirpSpectrum { n, padded } => {
+                let mut filter = vec![Complex64::ZERO; padded];
+                for (j, chirp) in Self::Chirp(n).values().into_iter().enumerate() {
+                    filter[j] = chirp.conj();
+                    filter[(padded - j) % padded] = chirp.conj();
+                }
+                normalized(spectrum(filter))
+            }
+            Self::RaderSpectrum { prime, inverse } => {
+                let powers = Permutation::Powers(prime).values();
+                let root = |q: usize| {
+                    let k = u64::from(powers[(prime - 1 - q) % (prime - 1)]);
+                    root_of_unity(if inverse { prime as u64 - k } else { k }, prime as u64)
+                };
+                // These are Gauss sums: their magnitude is known, which halves the rounding error.
+                let mut sums = spectrum((0..prime - 1).map(root).collect());
+                sums.iter_mut().for_each(|sum| *sum *= (prime as f64 / sum.norm_sqr()).sqrt());
+                sums[0] = -Complex64::ONE;
+                normalized(sums)
+            }
+        }
+    }
+}
+
+fn normalized(mut values: Vec<Complex64>) -> Vec<Complex64> {
+    let length = values.len() as f64;
+    values.iter_mut().for_each(|value| *value /= length);
+    values
+}
+
+impl Permutation {
+    /// Every entry is below this.
+    pub(crate) fn limit(self) -> u64 {
+        match self {
+            Self::Powers(prime) => prime as u64,
+            Self::Logarithms(prime) => prime as u64 - 1,
+        }
+    }
+
+    /// Computes the entries.
+    pub fn values(self) -> Vec<u32> {
+        match self {
+            Self::Powers(prime) => {
+                let (prime, g) = (prime as u64, primitive_root(prime as u64));
+                (0..prime - 1).map(|q| power_mod(g, q, prime) as u32).collect()
+            }
+            Self::Logarithms(prime) => {
+                let mut logarithms = vec![0; prime];
+                for (q, power) in Self::Powers(prime).values().into_iter().enumerate() {
+                    logarithms[power as usize] = ((prime - 1 - q) % (prime - 1)) as u32;
+                }
+                logarithms
+            }
+        }
+    }
+}
