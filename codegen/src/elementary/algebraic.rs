@@ -1,0 +1,74 @@
+//! The magnitude and the quotient of complex numbers.
+//!
+//! Both first divide a number by a power of two near its larger part. That is exact, and keeps the
+//! squares and products that matter from overflow and underflow.
+
+use fftsmith_ir::UnaryOp;
+
+use super::number::{Number, power_of_two};
+
+/// The magnitudes of two parts, the larger first. A NaN is one of them.
+fn sorted<'b>(x: Number<'b>, y: Number<'b>) -> [Number<'b>; 2] {
+    let (x, y) = (x.abs(), y.abs());
+    [x.less(y).select(y, x), x.less(y).select(x, y)]
+}
+
+/// A normal power of two near a magnitude, and its reciprocal, which is normal too.
+fn unit(magnitude: Number) -> [Number; 2] {
+    let limit = magnitude.max_exponent() - 1;
+    let power = (magnitude.bits() & magnitude.like(f64::INFINITY).bits()).float();
+    let power = power.clamp(power_of_two(-limit), power_of_two(limit));
+    let twice_one = power.bits().like(magnitude.max_exponent() << (magnitude.fraction_bits() + 1));
+    [power, (twice_one - power.bits()).float()]
+}
+
+pub(super) fn hypot<'b>(x: Number<'b>, y: Number<'b>) -> Number<'b> {
+    let parts = sorted(x, y);
+    let [unit, reciprocal] = unit(parts[0]);
+    let [large, small] = parts.map(|part| part * reciprocal);
+    let finite = large.fma(large, small * small).unary(UnaryOp::Sqrt) * unit;
+    // An infinity outweighs a NaN.
+    let infinite = parts[0].equals(f64::INFINITY) | parts[1].equals(f64::INFINITY);
+    infinite.select(x.like(f64::INFINITY), finite)
+}
+
+/// `(a + ib) / (c + id) = ((ac + bd) + i(bc - ad)) / (c² + d²)`, with the rounding errors of the
+/// products carried into one correction of the quotient.
+pub(super) fn divide(parts: [Number; 4]) -> [Number; 2] {
+    let [a, b, c, d] = parts;
+    let divisor = sorted(c, d);
+    let ([top_unit, top_scale], [unit, scale]) = (unit(sorted(a, b)[0]), unit(divisor[0]));
+    let [a, b, c, d] = [a * top_scale, b * top_scale, c * scale, d * scale];
+
+    let [large, small] = divisor.map(|part| part * scale);
+    let (first, second) = (large * large, small * small);
+    let norm = first + second;
+    let norm_error = large.fma(large, -first) + small.fma(small, first - norm);
+    let reciprocal = a.like(1.0) / norm;
+
+    let finite = [(a, b), (b, -a)].map(|(with_c, with_d)| {
+        let product = with_d * d;
+        let sum = with_c.fma(c, product);
+        let guess = sum * reciprocal;
+        let rest = (-guess).fma(norm, sum) + (-guess).fma(norm_error, with_d.fma(d, -product));
+        rest.fma(reciprocal, guess).scale(top_unit.bits() - unit.bits())
+    });
+    // That is NaN just if a part is not finite, or the divisor is 0.
+    let sum = finite[0].abs().lane_sum();
+    (!sum.equals(sum)).then(finite, || {
+        let special = divide_special(parts);
+        [0, 1].map(|n| finite[0].equals(finite[0]).select(finite[n], special[n]))
+    })
+}
+
+/// Smith's method, from which NumPy's results for zeros and infinities follow.
+fn divide_special([a, b, c, d]: [Number; 4]) -> [Number; 2] {
+    // Multiplying both numbers by -i makes the divisor's real part the larger one.
+    let turn = c.abs().less(d.abs());
+    let [p, q, r, s] = [(b, a), (-a, b), (d, c), (-c, d)].map(|(turned, x)| turn.select(turned, x));
+    let ratio = s / r;
+    let reciprocal = a.like(1.0) / s.fma(ratio, r);
+    let zero = c.equals(0.0) & d.equals(0.0);
+    [(a, q.fma(ratio, p)), (b, (-p).fma(ratio, q))]
+        .map(|(part, sum)| zero.select(part * f64::INFINITY, sum * reciprocal))
+}
