@@ -1,0 +1,244 @@
+//! Brings values from the threads that hold them to those that want them.
+//!
+//! Shared memory holds nothing between exchanges. What does not fit goes in several rounds: one
+//! array at a time, or its real parts and then its imaginary parts.
+
+use fftsmith_dsl::DType;
+use fftsmith_ir::Place;
+use fftsmith_optimizer::Index;
+use rustc_hash::FxHashMap;
+
+use crate::CodegenError;
+use crate::arithmetic::{Pair, Real, ZERO};
+use crate::banks::{Layout, patterns};
+use crate::emitter::Emitter;
+use crate::mapping::{Order, Point};
+
+/// An array that is spread over the registers of a workgroup.
+pub(crate) struct Held {
+    pub shape: Vec<usize>,
+    pub dtype: DType,
+    /// How the threads lie.
+    pub order: Order,
+    /// A thread's points, in the groups in which it computed them.
+    pub groups: Vec<Vec<Point>>,
+    /// The value at each of them, group after group.
+    pub values: Vec<Pair>,
+}
+
+/// The use of shared memory so far.
+#[derive(Default)]
+pub(crate) struct Shared {
+    pub bytes: usize,
+    /// The bytes that threads may still be reading.
+    pub being_read: std::ops::Range<usize>,
+}
+
+/// Some parts of an array, on their way through shared memory.
+struct Parcel<'a> {
+    dtype: DType,
+    parts: &'static [usize],
+    layout: Layout,
+    writes: Vec<(&'a Point, Pair)>,
+    /// The requests that it serves.
+    reads: Vec<usize>,
+}
+
+fn coordinates(point: &Point) -> Vec<Index> {
+    [std::slice::from_ref(&point.bundle), &point.at].concat()
+}
+
+/// Whether any position within one list of bounds can equal one within the other.
+fn may_meet(a: &Point, b: &Point) -> bool {
+    a.at.iter()
+        .zip(&b.at)
+        .all(|(a, b)| a.bounds().0 <= b.bounds().1 && b.bounds().0 <= a.bounds().1)
+}
+
+impl Emitter<'_> {
+    /// The value for each request: an array among `sources`, and a point of it.
+    pub fn fetch(
+        &mut self,
+        sources: &[Held],
+        requests: &[(usize, Point)],
+    ) -> Result<Vec<Pair>, CodegenError> {
+        let mut values = vec![[ZERO; 2]; requests.len()];
+        let mut parcels = Vec::new();
+        for (number, source) in sources.iter().enumerate() {
+            let own = || source.groups.iter().flatten().zip(source.values.iter().copied());
+            let at_hand: FxHashMap<_, Pair> =
+                own().map(|(point, value)| ((&point.bundle, &point.at), value)).collect();
+            let mut reads = Vec::new();
+            for (request, (_, point)) in
+                requests.iter().enumerate().filter(|(_, it)| it.0 == number)
+            {
+                match at_hand.get(&(&point.bundle, &point.at)) {
+                    Some(&value) => values[request] = value,
+                    None => reads.push(request),
+                }
+            }
+            if !reads.is_empty() {
+                let wanted = |(point, _): &(&Point, Pair)| {
+                    reads.iter().any(|&it| may_meet(point, &requests[it].1))
+                };
+                let writes = own().filter(wanted).collect();
+                parcels.extend(self.parcels(source, writes, reads, requests)?);
+            }
+        }
+        while !parcels.is_empty() {
+            let mut total = 0;
+            let fits = |parcel: &&Parcel| {
+                total += self.bytes_of(parcel);
+                total <= self.shared_budget()
+            };
+            let count = parcels.iter().take_while(fits).count().max(1);
+            self.round(&Vec::from_iter(parcels.drain(..count)), requests, &mut values);
+        }
+        Ok(values)
+    }
+
+    /// The shared memory that leaves room for a second workgroup, if the registers do.
+    fn shared_budget(&self) -> usize {
+        let neighbours =
+            if self.target.wave_size == 1 { 2 } else { self.geometry.resident.clamp(1, 2) };
+        (self.target.unit_shared_bytes as usize / neighbours).min(self.target.shared_bytes as usize)
+    }
+
+    fn element_bytes(&self, dtype: DType, parts: &[usize]) -> usize {
+        self.part_type(dtype).size() as usize * parts.len()
+    }
+
+    fn bytes_of(&self, parcel: &Parcel) -> usize {
+        (parcel.layout.elements * self.element_bytes(parcel.dtype, parcel.parts))
+            .next_multiple_of(16)
+    }
+
+    fn parcels<'a>(
+        &self,
+        source: &Held,
+        writes: Vec<(&'a Point, Pair)>,
+        reads: Vec<usize>,
+        requests: &[(usize, Point)],
+    ) -> Result<Vec<Parcel<'a>>, CodegenError> {
+        let written: Vec<Vec<Index>> = writes.iter().map(|write| coordinates(write.0)).collect();
+        let read: Vec<Vec<Index>> =
+            reads.iter().map(|&request| coordinates(&requests[request].1)).collect();
+        let extent = |(axis, whole): (usize, usize)| {
+            let last = written.iter().map(|at| at[axis].bounds().1).max().unwrap_or(0);
+            whole.min(last as usize + 1)
+        };
+        let whole = [self.geometry.bundles].into_iter().chain(source.shape.iter().copied());
+        let extents: Vec<usize> = whole.enumerate().map(extent).collect();
+        let mut samples = patterns(written.iter(), self.geometry.threads());
+        samples.extend(patterns(read.iter(), self.geometry.threads()));
+
+        let (dtype, elements) = (source.dtype, extents.iter().product::<usize>());
+        let bytes = |parts: &[usize]| elements * self.element_bytes(dtype, parts);
+        // Padding needs a little room, and conflicts cost more than a second round.
+        let roomy = |parts: &[usize]| bytes(parts) + bytes(parts) / 32 <= self.shared_budget();
+        let rounds: &[&'static [usize]] = match writes.iter().all(|write| write.1[1] == ZERO) {
+            true => &[&[0]],
+            false if roomy(&[0, 1]) => &[&[0, 1]],
+            false => &[&[0], &[1]],
+        };
+        let limit =
+            if roomy(rounds[0]) { self.shared_budget() } else { self.target.shared_bytes as usize };
+        if bytes(rounds[0]) > limit {
+            return Err(CodegenError::SharedMemory { bytes: bytes(rounds[0]) });
+        }
+        let element = self.element_bytes(dtype, rounds[0]);
+        let layout = Layout::choose(
+            &extents,
+            &samples,
+            4 * self.target.shared_banks as usize / element,
+            limit / element,
+        );
+        let parcel = |&parts| Parcel {
+            dtype,
+            parts,
+            layout: layout.clone(),
+            writes: writes.clone(),
+            reads: reads.clone(),
+        };
+        Ok(rounds.iter().map(parcel).collect())
+    }
+
+    /// Where a round of this size can be written, after a barrier if that is still being read.
+    fn claim(&mut self, bytes: usize) -> usize {
+        let being_read = self.shared.being_read.clone();
+        // Where threads take turns, a value that lives across a barrier costs a copy, so rounds
+        // alternate between two places instead.
+        let beside = self.target.wave_size == 1
+            && being_read.end + bytes <= self.target.shared_bytes as usize;
+        let start = match being_read.is_empty() || bytes <= being_read.start {
+            true => 0,
+            false if beside => being_read.end,
+            false => {
+                self.barrier();
+                0
+            }
+        };
+        self.shared = Shared {
+            bytes: self.shared.bytes.max(start + bytes),
+            being_read: start..start + bytes,
+        };
+        start
+    }
+
+    /// The places of a point: one for all its parts if they make one vector, or one for each.
+    fn places(&mut self, parcel: &Parcel, start: usize, point: &Point) -> Vec<Place> {
+        let element: Index = coordinates(point)
+            .iter()
+            .zip(&parcel.layout.pitches)
+            .map(|(at, &pitch)| at * pitch)
+            .sum();
+        let bytes = element.recombined() * self.element_bytes(parcel.dtype, parcel.parts) + start;
+        let count = if self.geometry.lanes == 1 { 1 } else { parcel.parts.len() };
+        (0..count)
+            .map(|part| self.in_shared(&(&bytes + part * self.element_bytes(parcel.dtype, &[0]))))
+            .collect()
+    }
+
+    fn round(&mut self, parcels: &[Parcel], requests: &[(usize, Point)], values: &mut [Pair]) {
+        let mut next = self.claim(parcels.iter().map(|parcel| self.bytes_of(parcel)).sum());
+        let mut starts = Vec::new();
+        for parcel in parcels {
+            for run in parcel.writes.chunk_by(|a, b| a.0.guard == b.0.guard) {
+                self.guarded(std::slice::from_ref(&run[0].0.guard), |emitter| {
+                    run.iter()
+                        .for_each(|&(point, value)| emitter.write(parcel, next, point, value));
+                });
+            }
+            starts.push(next);
+            next += self.bytes_of(parcel);
+        }
+        self.barrier();
+        for (parcel, start) in parcels.iter().zip(starts) {
+            let ty = self.part_type(parcel.dtype);
+            for &request in &parcel.reads {
+                let places = self.places(parcel, start, &requests[request].1);
+                let parts: Vec<_> = if places.len() < parcel.parts.len() {
+                    let both = self.builder.load(places[0], ty.scalar.by(2));
+                    vec![self.builder.extract(both, 0), self.builder.extract(both, 1)]
+                } else {
+                    places.into_iter().map(|place| self.builder.load(place, ty)).collect()
+                };
+                parcel
+                    .parts
+                    .iter()
+                    .zip(parts)
+                    .for_each(|(&part, value)| values[request][part] = Real::Plus(value));
+            }
+        }
+    }
+
+    fn write(&mut self, parcel: &Parcel, start: usize, point: &Point, value: Pair) {
+        let places = self.places(parcel, start, point);
+        let together = places.len() < parcel.parts.len();
+        for (place, &part) in places.into_iter().zip(parcel.parts) {
+            let mut math = self.math(parcel.dtype);
+            let value = if together { math.vector(value) } else { math.value(value[part]) };
+            self.builder.store(place, value);
+        }
+    }
+}

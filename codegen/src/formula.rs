@@ -1,0 +1,268 @@
+//! Evaluates a stage's formula at a thread's points.
+
+use fftsmith_dsl::DType;
+use fftsmith_ir::{Argument, BinaryOp, Comparison, Conversion, Param, Scalar, Type, Value};
+use fftsmith_optimizer::{
+    Action, Buffer, FIRST_INNER, Generator, ITERATION, Index, Step, arithmetic,
+};
+use rustc_hash::FxHashMap;
+
+use crate::CodegenError;
+use crate::arithmetic::{Pair, Real, ZERO, constant};
+use crate::elementary;
+use crate::emitter::{Emitter, scalar};
+use crate::mapping::{Point, Row};
+use crate::tables::Recipe;
+
+/// An index in each lane, or one for all lanes.
+pub(crate) type Lanes = Vec<Index>;
+
+/// Whether memory holds `dtype` in another form than registers do.
+pub(crate) fn is_storage(dtype: DType) -> bool {
+    dtype != arithmetic(dtype, dtype.is_complex())
+}
+
+/// Whether reals at these offsets can move together, as an aligned pair.
+pub(crate) fn is_pair(first: &Index, second: &Index, dtype: DType) -> bool {
+    dtype == arithmetic(dtype, false)
+        && (second - first).as_const() == Some(1)
+        && first.remainder(2).as_const() == Some(0)
+}
+
+impl Emitter<'_> {
+    /// The rows of each bundle that these points lie in.
+    pub fn rows<'p>(&self, groups: &'p [Vec<Point>]) -> FxHashMap<&'p Index, Vec<Row>> {
+        let mut rows = FxHashMap::default();
+        for point in groups.iter().flatten() {
+            rows.entry(&point.bundle)
+                .or_insert_with(|| Row::of(&point.bundle, self.kernel, self.geometry));
+        }
+        rows
+    }
+
+    /// An index of the schedule in each of these rows, at a point.
+    pub fn resolve(&self, index: &Index, rows: &[Row], point: &Point) -> Lanes {
+        let count = self.kernel.stages.iter().find_map(|stage| match &stage.action {
+            Action::Accumulate { count, .. } => Some(Index::variable(ITERATION, count)),
+            _ => None,
+        });
+        let by_row = index.variables() & ((1 << ITERATION) - 1) != 0;
+        let rows = rows.iter().take(if by_row { rows.len() } else { 1 });
+        rows.map(|row| row.resolve(index, &point.at, &count.clone().unwrap_or_default())).collect()
+    }
+
+    /// For each point in turn, the values of the `wanted` steps.
+    pub fn evaluate(
+        &mut self,
+        number: usize,
+        groups: &[Vec<Point>],
+        wanted: &[usize],
+    ) -> Result<Vec<Vec<Pair>>, CodegenError> {
+        let steps = &self.kernel.stages[number].steps;
+        let mut requests = Vec::new();
+        for group in groups {
+            for (step, _) in steps {
+                let Step::Recall(stage, at) = step else { continue };
+                let position = |point: &Point| {
+                    let inner = |variable: usize| point.at[variable - FIRST_INNER].clone();
+                    (*stage, point.with(at.iter().map(|index| index.substitute(&inner)).collect()))
+                };
+                requests.extend(group.iter().map(position));
+            }
+        }
+        let held = std::mem::take(&mut self.held);
+        let mut recalled = self.fetch(&held, &requests)?.into_iter();
+        self.held = held;
+
+        let rows = self.rows(groups);
+        let mut results = Vec::new();
+        for group in groups {
+            let mut values: Vec<Vec<Pair>> = Vec::with_capacity(steps.len());
+            let mut pairs: FxHashMap<(&Buffer, &Index), Vec<Pair>> = FxHashMap::default();
+            for (step, dtype) in steps {
+                let resolve = |emitter: &Self, index: &Index| -> Vec<Lanes> {
+                    group
+                        .iter()
+                        .map(|point| emitter.resolve(index, &rows[&point.bundle], point))
+                        .collect()
+                };
+                values.push(match step {
+                    Step::Recall(..) => recalled.by_ref().take(group.len()).collect(),
+                    Step::Literal(number) => vec![constant(number.get()); group.len()],
+                    Step::Scalar(input) => vec![self.scalar_input(*input, *dtype); group.len()],
+                    Step::Generate(generator, index) => {
+                        self.generate(generator, index, &resolve(self, index), *dtype)
+                    }
+                    Step::Load(buffer, offset) => {
+                        let pointer = self.buffer(buffer, false)?;
+                        match paired_load(steps, buffer, offset, *dtype) {
+                            Some(first) => {
+                                let both = pairs.entry((buffer, first)).or_insert_with(|| {
+                                    let (offsets, dtype) =
+                                        (resolve(self, first), arithmetic(*dtype, true));
+                                    offsets
+                                        .iter()
+                                        .map(|it| self.load(pointer, it, dtype.size() / 2, dtype))
+                                        .collect()
+                                });
+                                both.iter()
+                                    .map(|pair| [pair[usize::from(first != offset)], ZERO])
+                                    .collect()
+                            }
+                            None => resolve(self, offset)
+                                .iter()
+                                .map(|it| self.load(pointer, it, dtype.size(), *dtype))
+                                .collect(),
+                        }
+                    }
+                    Step::Pointwise(op, args) => {
+                        let types: Vec<DType> = args.iter().map(|&arg| steps[arg].1).collect();
+                        let at = |point: usize| {
+                            let args: Vec<Pair> =
+                                args.iter().map(|&arg| values[arg][point]).collect();
+                            self.pointwise(*op, &args, &types, *dtype)
+                        };
+                        (0..group.len()).map(at).collect()
+                    }
+                });
+            }
+            results.extend(
+                (0..group.len())
+                    .map(|point| wanted.iter().map(|&step| values[step][point]).collect()),
+            );
+        }
+        Ok(results)
+    }
+
+    /// One value for all lanes, from one for each or one for all.
+    pub fn in_lanes(&mut self, values: &[Value]) -> Value {
+        let lanes: Vec<Value> = values.iter().copied().cycle().take(self.geometry.lanes).collect();
+        self.builder.pack(&lanes)
+    }
+
+    /// The elements at these offsets, which count `unit` bytes.
+    pub fn load(&mut self, pointer: Value, offsets: &[Index], unit: usize, dtype: DType) -> Pair {
+        let ty = match dtype.size() {
+            1 => Scalar::I8.by(1),
+            2 => Scalar::I16.by(1),
+            _ => scalar(dtype).by(1 + u8::from(dtype.is_complex())),
+        };
+        let load = |offset: &Index| {
+            let place = self.global(pointer, &(offset * unit));
+            self.builder.load(place, ty)
+        };
+        let loaded: Vec<Value> = offsets.iter().map(load).collect();
+        if is_storage(dtype) {
+            return [self.widened(loaded, dtype), ZERO];
+        }
+        let mut pair = [ZERO; 2];
+        for part in 0..ty.lanes {
+            let lanes: Vec<Value> =
+                loaded.iter().map(|&it| self.builder.extract(it, part)).collect();
+            pair[usize::from(part)] = Real::Plus(self.in_lanes(&lanes));
+        }
+        pair
+    }
+
+    /// The numbers that these stored forms stand for.
+    pub fn widened(&mut self, stored: Vec<Value>, dtype: DType) -> Real {
+        let widen = |&bits: &Value| {
+            elementary::widen(&mut self.builder, self.target, bits, dtype, Scalar::F32)
+        };
+        let lanes: Vec<Value> = stored.iter().map(widen).collect();
+        let value = self.in_lanes(&lanes);
+        self.stored_forms.insert((value, dtype), stored);
+        Real::Plus(value)
+    }
+
+    fn scalar_input(&mut self, input: usize, dtype: DType) -> Pair {
+        let mut pair = [ZERO; 2];
+        let size = dtype.size() / (1 + usize::from(dtype.is_complex()));
+        for (part, start) in pair.iter_mut().zip((0..dtype.size()).step_by(size)) {
+            let mut bits =
+                self.argument(Argument::Scalar { input, word: start / 8 }, Param::Integer);
+            if start % 8 != 0 {
+                let shift = self.builder.integer(Type::I64, 32);
+                bits = self.builder.binary(BinaryOp::ShiftRight, bits, shift);
+            }
+            if let Some(narrow) = [Scalar::I8, Scalar::I16, Scalar::I32]
+                .into_iter()
+                .find(|it| it.size() as usize == size)
+            {
+                bits = self.builder.convert(Conversion::Truncate, bits, narrow);
+            }
+            *part = if is_storage(dtype) {
+                self.widened(vec![bits], dtype)
+            } else {
+                let number = self.builder.convert(Conversion::Bitcast, bits, scalar(dtype));
+                Real::Plus(self.in_lanes(&[number]))
+            };
+        }
+        pair
+    }
+
+    /// A generator's value at each of `indices`, which are what `index` of the schedule resolved to.
+    fn generate(
+        &mut self,
+        generator: &Generator,
+        index: &Index,
+        indices: &[Lanes],
+        dtype: DType,
+    ) -> Vec<Pair> {
+        let each = indices.iter();
+        match generator {
+            Generator::Count => each.map(|lanes| [self.count(lanes, dtype), ZERO]).collect(),
+            Generator::Natural => each.map(|lanes| [self.mask(lanes), ZERO]).collect(),
+            Generator::Root(n) => self.roots(*n, index, indices, dtype),
+            Generator::Entry(table) => {
+                let dtype = arithmetic(dtype, dtype.is_complex());
+                let table = self.table(Recipe::Numbers(table.clone(), dtype));
+                each.map(|lanes| self.load(table, lanes, dtype.size(), dtype)).collect()
+            }
+        }
+    }
+
+    /// An index as a real number.
+    pub fn count(&mut self, lanes: &[Index], dtype: DType) -> Real {
+        if let [Some(number)] = lanes.iter().map(Index::as_const).collect::<Vec<_>>()[..] {
+            return Real::Const(number as f64);
+        }
+        let convert = |index: &Index| {
+            let integer = self.natural(index);
+            self.builder.convert(Conversion::IntToFloat, integer, scalar(dtype))
+        };
+        let numbers: Vec<Value> = lanes.iter().map(convert).collect();
+        Real::Plus(self.in_lanes(&numbers))
+    }
+
+    /// Whether an index is 0 or more.
+    pub fn mask(&mut self, lanes: &[Index]) -> Real {
+        if lanes.iter().all(|index| index.bounds().0 >= 0) {
+            return Real::Const(1.0);
+        } else if lanes.iter().all(|index| index.bounds().1 < 0) {
+            return ZERO;
+        } else if let [index] = lanes {
+            return Real::Plus(self.is_natural(index));
+        }
+        let [numbers, zero] =
+            [self.count(lanes, DType::Float32), ZERO].map(|it| self.math(DType::Float32).value(it));
+        Real::Plus(self.builder.compare(Comparison::FLessEqual, zero, numbers))
+    }
+}
+
+/// The offset of the first of two loads that make a pair, if the one at `offset` is either.
+fn paired_load<'a>(
+    steps: &'a [(Step, DType)],
+    buffer: &Buffer,
+    offset: &'a Index,
+    dtype: DType,
+) -> Option<&'a Index> {
+    steps.iter().find_map(|step| match step {
+        (Step::Load(same, other), _) if same == buffer && step.1 == dtype => {
+            is_pair(offset, other, dtype)
+                .then_some(offset)
+                .or(is_pair(other, offset, dtype).then_some(other))
+        }
+        _ => None,
+    })
+}

@@ -1,0 +1,295 @@
+//! Chooses the threads of a row, the rows of a workgroup, and the radices of each transform.
+//!
+//! For each number of threads, the cheapest radices follow by dynamic programming over the divisors
+//! of the length. The cost counts instructions, those of idle lanes too, and grows with the
+//! registers that a thread needs.
+
+use fftsmith_ir::Target;
+use fftsmith_optimizer::number::divisors;
+use fftsmith_optimizer::{Action, Fastest, Index, Kernel, Stage, Step, lanes};
+
+use crate::CodegenError;
+use crate::codelet::operations;
+use crate::emitter::scalar;
+
+/// The largest codelet. Larger ones take too long to compile.
+const LARGEST_RADIX: usize = 32;
+
+/// The cost in instructions of moving a point through shared memory.
+const EXCHANGE: f64 = 7.0;
+
+/// The threads that a workgroup aims for.
+const THREADS: usize = 128;
+
+/// The points that a thread takes in a kernel without transforms, to keep enough loads in flight.
+const STREAMED_POINTS: usize = 4;
+
+/// How a kernel is laid over threads.
+pub(crate) struct Geometry {
+    /// The neighbouring rows that a thread computes in the lanes of its vectors. They are a bundle.
+    pub lanes: usize,
+    /// The bundles of a workgroup.
+    pub bundles: usize,
+    /// The threads of a bundle.
+    pub bundle_threads: usize,
+    /// The bundles that share those threads, which is 1 unless tiles are single points.
+    pub sharing: usize,
+    /// The radices of each stage, largest first.
+    pub radices: Vec<Vec<usize>>,
+    /// The rows of the whole grid.
+    pub rows: Index,
+    pub groups: Index,
+    /// The workgroups whose registers should fit on a compute unit.
+    pub resident: usize,
+}
+
+fn points(stage: &Stage) -> usize {
+    stage.shape.iter().product()
+}
+
+/// The 32-bit registers of a point that a stage keeps.
+fn point_registers(stage: &Stage) -> usize {
+    match &stage.action {
+        Action::Transform { value, .. } | Action::Hold(value) => stage.steps[*value].1.size() / 4,
+        Action::Accumulate { value, .. } => stage.steps[*value].1.size() / 2,
+        Action::Store(stores) => {
+            stores.iter().map(|it| stage.steps[it.value].1.size()).sum::<usize>().div_ceil(4)
+        }
+    }
+}
+
+/// Whether `threads` neighbours with one point each of a stage waste much of every memory sector.
+pub(crate) fn is_ragged(stage: &Stage, threads: usize, target: &Target) -> bool {
+    let in_rows = matches!(stage.fastest, Some(Fastest::Axis(_)));
+    target.wave_size > 1
+        && in_rows
+        && 4 * point_registers(stage) * threads < target.line_bytes as usize / 4
+}
+
+/// A stage's cost for one thread, the most points that it then holds, and its radices.
+#[derive(Clone, Default)]
+struct Passes {
+    cost: f64,
+    points: usize,
+    radices: Vec<usize>,
+}
+
+/// The cheapest passes of a transform in which no thread holds more than `most` points.
+fn passes(stage: &Stage, threads: usize, most: usize, codelets: &[f64]) -> Option<Passes> {
+    let Action::Transform { axis, .. } = stage.action else {
+        let points = points(stage).div_ceil(threads);
+        return Some(Passes {
+            cost: (points * stage.steps.len()) as f64,
+            points,
+            radices: Vec::new(),
+        });
+    };
+    let lengths = divisors(stage.shape[axis]);
+    let mut best: Vec<Option<Passes>> = vec![Some(Passes::default())];
+    for &length in &lengths[1..] {
+        let radices = lengths[1..].iter().take_while(|&&radix| radix <= length.min(LARGEST_RADIX));
+        let options = radices.filter(|&radix| length % radix == 0).filter_map(|&radix| {
+            let before = best[lengths.binary_search(&(length / radix)).ok()?].as_ref()?;
+            let butterflies = (points(stage) / radix).div_ceil(threads);
+            let per_point = if radix == length { stage.steps.len() as f64 } else { EXCHANGE + 5.5 };
+            let cost = before.cost
+                + butterflies as f64 * (codelets[radix] + radix as f64 * per_point + 6.0);
+            (butterflies * radix <= most).then_some((cost, butterflies * radix, radix, before))
+        });
+        let passes =
+            options.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(cost, points, radix, before)| {
+                Passes {
+                    cost,
+                    points: points.max(before.points),
+                    radices: [&before.radices[..], &[radix]].concat(),
+                }
+            });
+        best.push(passes);
+    }
+    let mut passes = best.pop()??;
+    passes.radices.sort_unstable_by(|a, b| b.cmp(a));
+    Some(passes)
+}
+
+/// One way of laying a kernel over threads.
+struct Candidate {
+    cost: f64,
+    threads: usize,
+    bundles: usize,
+    registers: usize,
+    passes: Vec<Passes>,
+}
+
+struct Search<'a> {
+    kernel: &'a Kernel,
+    target: &'a Target,
+    lanes: usize,
+    /// The bundles of the whole grid, or a great many if that is not known.
+    all_bundles: usize,
+    /// The operations of each codelet.
+    codelets: Vec<f64>,
+}
+
+impl Search<'_> {
+    /// The bundles of a workgroup, and the share of its lanes that work.
+    fn bundles(&self, threads: usize) -> (usize, f64) {
+        let wave = self.target.wave_size as usize;
+        let least = self.kernel.rows.div_ceil(self.lanes);
+        let tile = self
+            .kernel
+            .stages
+            .iter()
+            .map(|it| 4 * points(it) * point_registers(it))
+            .max()
+            .unwrap_or(1);
+        let room = (self.target.unit_shared_bytes as usize / 4).min(32 << 10) / (tile * self.lanes);
+        let most = (2 * THREADS / threads)
+            .min(room)
+            .min(self.all_bundles.next_multiple_of(least))
+            .max(least);
+        let used = |bundles: usize| {
+            (bundles * threads) as f64 / (bundles * threads).next_multiple_of(wave) as f64
+        };
+        let merit = |bundles: usize| {
+            let size = (bundles * threads) as f64 / THREADS as f64;
+            used(bundles) - 0.04 * (1.0 / size).max(size / 4.0).min(4.0)
+                + if bundles.is_power_of_two() { 0.01 } else { 0.0 }
+        };
+        let counts = (least..=most).step_by(least);
+        let bundles = counts.max_by(|&a, &b| merit(a).total_cmp(&merit(b))).unwrap_or(least);
+        (bundles, used(bundles))
+    }
+
+    fn candidate(&self, threads: usize, most_points: usize) -> Option<Candidate> {
+        let (stages, target) = (&self.kernel.stages, self.target);
+        let (bundles, used) = self.bundles(threads);
+        (threads * bundles <= target.max_workgroup_size as usize).then_some(())?;
+        let passes = stages.iter().map(|stage| passes(stage, threads, most_points, &self.codelets));
+        let passes: Vec<Passes> = passes.collect::<Option<_>>()?;
+        let own = |stage: usize| passes[stage].points * point_registers(&stages[stage]);
+        let held = (0..stages.len())
+            .map(|now| own(now) + self.waiting(now).map(own).sum::<usize>())
+            .max()?;
+        let staged = |(stage, passes): (&Stage, &Passes)| match is_ragged(stage, threads, target) {
+            true => EXCHANGE * passes.points as f64,
+            false => 0.0,
+        };
+        let work = passes.iter().map(|it| it.cost).sum::<f64>()
+            + stages.iter().zip(&passes).map(staged).sum::<f64>();
+
+        let available = match target.wave_size as usize {
+            1 => return Some(self.on_one_core(threads, bundles, work, passes)),
+            wave => {
+                // A unit's registers come in four files, each with whole waves.
+                let lanes = (threads * bundles).next_multiple_of(4 * wave);
+                (target.unit_registers as usize / lanes).min(target.thread_registers as usize)
+            }
+        };
+        let registers = held * 3 / 2 + 32;
+        let pressure = (held as f64 / 32.0).max(1.0);
+        let spills = ((held + held / 4 + 16) as f64 / available as f64).max(1.0);
+        let cost = (work + 20.0) * threads as f64 / used
+            * (0.94 + 0.06 * pressure * pressure)
+            * spills
+            * spills;
+        Some(Candidate { cost, threads, bundles, registers, passes })
+    }
+
+    /// Where threads take turns, only a codelet that outgrows the registers costs more.
+    fn on_one_core(
+        &self,
+        threads: usize,
+        bundles: usize,
+        work: f64,
+        passes: Vec<Passes>,
+    ) -> Candidate {
+        let points = passes.iter().map(|it| it.points).max().unwrap_or(1);
+        let pressure = ((8 * points) as f64 / f64::from(self.target.thread_registers)).max(1.0);
+        let cost = (work + 20.0) * threads as f64 * (0.8 + 0.2 * pressure);
+        Candidate { cost, threads, bundles, registers: 1, passes }
+    }
+
+    /// The stages whose whole results wait in registers while stage `now` runs.
+    fn waiting(&self, now: usize) -> impl Iterator<Item = usize> {
+        let later = self.kernel.stages[now + 1..].iter().flat_map(|stage| &stage.steps);
+        let mut recalled: Vec<usize> = Vec::from_iter(later.filter_map(|(step, _)| match step {
+            Step::Recall(stage, at)
+                if *stage < now && at.iter().any(|it| it.as_const().is_none()) =>
+            {
+                Some(*stage)
+            }
+            _ => None,
+        }));
+        recalled.sort_unstable();
+        recalled.dedup();
+        recalled.into_iter()
+    }
+}
+
+impl Geometry {
+    pub fn choose(kernel: &Kernel, target: &Target) -> Result<Self, CodegenError> {
+        let dtypes = kernel.stages.iter().flat_map(|stage| &stage.steps).map(|step| step.1);
+        let widest = dtypes.max_by_key(|&dtype| scalar(dtype).size());
+        let lanes = widest.map_or(1, |dtype| lanes(target, dtype));
+        let rows: Index = kernel.grid.iter().map(|axis| &axis.1).product();
+        let all_bundles = rows.as_usize().unwrap_or(1 << 40).div_ceil(lanes);
+        let codelets = (0..=LARGEST_RADIX).map(|radix| operations(radix) as f64).collect();
+        let search = Search { kernel, target, lanes, all_bundles, codelets };
+
+        let largest = kernel.stages.iter().map(points).max().unwrap_or(1);
+        let mut options: Vec<(usize, usize)> = Vec::new();
+        for tile in kernel.stages.iter().map(points) {
+            let shares = (1..=4 * LARGEST_RADIX)
+                .filter(|share| tile % share == 0 || share.is_power_of_two());
+            options.extend(
+                shares
+                    .map(|share| tile.div_ceil(share))
+                    .map(|threads| (threads, largest.div_ceil(threads))),
+            );
+        }
+        options.sort_unstable();
+        options.dedup();
+        // A thread may hold more than its share of points where a radix does not divide evenly.
+        let limits = |share: usize| [share + share / 3, share + LARGEST_RADIX];
+        let options = options.into_iter().filter(|option| option.1 <= 4 * LARGEST_RADIX);
+        let candidates = options.filter_map(|(threads, share)| {
+            limits(share).into_iter().find_map(|most| search.candidate(threads, most))
+        });
+        let best = candidates.min_by(|a, b| a.cost.total_cmp(&b.cost));
+        let best = best.ok_or(CodegenError::Registers { points: largest })?;
+
+        let streams = largest == 1 && kernel.stages.len() == 1 && target.wave_size > 1;
+        let cheap = kernel.stages[0].steps.len() <= 32;
+        let sharing = if streams && cheap && all_bundles >= 1 << 16 { STREAMED_POINTS } else { 1 };
+        let (bundles, threads) = (best.bundles * sharing, best.bundles * best.threads);
+        let threads = threads.next_multiple_of(target.wave_size as usize);
+        let by_registers = target.unit_registers as usize / (threads * best.registers);
+        let longest = kernel.stages.iter().map(|stage| stage.steps.len()).max().unwrap_or(0);
+        Ok(Self {
+            lanes,
+            bundles,
+            bundle_threads: best.threads,
+            sharing,
+            radices: best.passes.into_iter().map(|passes| passes.radices).collect(),
+            groups: rows.ceiling(bundles * lanes),
+            rows,
+            // Long formulas need registers that this model does not count.
+            resident: by_registers.min(target.unit_threads as usize / threads).min(16)
+                / if longest > 24 { 2 } else { 1 },
+        })
+    }
+
+    /// The threads of a workgroup.
+    pub fn threads(&self) -> usize {
+        self.bundles / self.sharing * self.bundle_threads
+    }
+
+    /// The transforms that a workgroup computes side by side, in its first stage that has any.
+    pub fn transforms(&self, kernel: &Kernel) -> u32 {
+        let of_stage = |stage: &Stage| match stage.action {
+            Action::Transform { axis, .. } => Some(points(stage) / stage.shape[axis]),
+            _ => None,
+        };
+        (self.bundles * self.lanes * kernel.stages.iter().find_map(of_stage).unwrap_or(0)) as u32
+    }
+}

@@ -1,0 +1,120 @@
+//! Which thread takes which point.
+//!
+//! A thread past the end of a tile or of the grid repeats the last point there, so loads need no
+//! guard. Only its stores are held back.
+
+use fftsmith_optimizer::{FIRST_INNER, Fastest, ITERATION, Index, Kernel};
+
+use crate::geometry::Geometry;
+
+/// The variables of indices once they are a thread's.
+pub(crate) const THREAD: usize = 0;
+pub(crate) const GROUP: usize = 1;
+
+/// A position in the tiles of one bundle of rows.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Point {
+    pub bundle: Index,
+    pub at: Vec<Index>,
+    /// The thread really has this point where this is 0 or more.
+    pub guard: Index,
+}
+
+/// How threads lie over the points of a workgroup.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Order {
+    /// Each keeps to one bundle, and neighbours lie in this direction; by default the last axis.
+    Bundled(Option<Fastest>),
+    /// They sweep over all tiles in turn, along this axis.
+    Flat(Option<Fastest>),
+}
+
+impl Point {
+    pub fn with(&self, at: Vec<Index>) -> Self {
+        Self { bundle: self.bundle.clone(), at, guard: self.guard.clone() }
+    }
+}
+
+impl Geometry {
+    /// A thread's points of an array of this shape in each bundle.
+    pub fn points(&self, shape: &[usize], order: Order) -> Vec<Point> {
+        let thread = Index::variable(THREAD, self.threads());
+        let size: usize = shape.iter().product();
+        let (bundle, first, step, count) = match order {
+            Order::Bundled(Some(Fastest::Rows)) if self.sharing == 1 => (
+                Some(thread.remainder(self.bundles)),
+                thread.quotient(self.bundles),
+                self.bundle_threads,
+                size,
+            ),
+            Order::Bundled(_) if self.sharing == 1 => (
+                Some(thread.quotient(self.bundle_threads)),
+                thread.remainder(self.bundle_threads),
+                self.bundle_threads,
+                size,
+            ),
+            _ => (None, thread, self.threads(), size * self.bundles),
+        };
+        let mut axes: Vec<usize> = (0..shape.len()).collect();
+        if let Order::Bundled(Some(Fastest::Axis(axis))) | Order::Flat(Some(Fastest::Axis(axis))) =
+            order
+        {
+            axes[axis..].rotate_left(1);
+        }
+        let extents: Vec<Index> = axes.iter().map(|&axis| shape[axis].into()).collect();
+        let point = |start: usize| {
+            let number = &first + start;
+            let guard = -&number + (count - 1);
+            let guard = if guard.bounds().0 >= 0 { Index::default() } else { guard };
+            let number = number.lesser(count - 1);
+            let (bundle, number) = match &bundle {
+                Some(bundle) => (bundle.clone(), number),
+                None => (number.quotient(size), number.remainder(size)),
+            };
+            let mut at = vec![Index::default(); shape.len()];
+            axes.iter().zip(number.unflatten(&extents)).for_each(|(&axis, index)| at[axis] = index);
+            Point { bundle, at, guard }
+        };
+        (0..count).step_by(step).map(point).collect()
+    }
+}
+
+/// A row of the grid.
+pub(crate) struct Row {
+    /// The index for each variable of the grid.
+    position: Vec<Index>,
+    /// It exists where this is 0 or more.
+    pub guard: Index,
+}
+
+impl Row {
+    /// The rows in the lanes of a bundle.
+    pub fn of(bundle: &Index, kernel: &Kernel, geometry: &Geometry) -> Vec<Self> {
+        let size = geometry.bundles * geometry.lanes;
+        let first = Index::variable(GROUP, &geometry.groups) * size;
+        let last = match &geometry.groups * size == geometry.rows {
+            true => (size - 1).into(),
+            false => (&geometry.rows - 1 - &first).lesser(size - 1).greater(0),
+        };
+        let extents: Vec<Index> = kernel.grid.iter().map(|axis| axis.1.clone()).collect();
+        let row = |lane: usize| {
+            let number = bundle * geometry.lanes + lane;
+            let guard = &last - &number;
+            let guard = if guard.bounds().0 >= 0 { Index::default() } else { guard };
+            let indices = (&first + number.lesser(&last)).unflatten(&extents);
+            let mut position = vec![Index::default(); ITERATION];
+            kernel.grid.iter().zip(indices).for_each(|(axis, index)| position[axis.0] = index);
+            Self { position, guard }
+        };
+        (0..geometry.lanes).map(row).collect()
+    }
+
+    /// An index of the schedule, in this row and at this position of a tile.
+    pub fn resolve(&self, index: &Index, at: &[Index], iteration: &Index) -> Index {
+        index.substitute(&|variable| match variable {
+            ITERATION => iteration.clone(),
+            FIRST_INNER.. => at[variable - FIRST_INNER].clone(),
+            _ => self.position[variable].clone(),
+        })
+    }
+}

@@ -1,0 +1,144 @@
+//! The operations on single elements.
+
+use fftsmith_dsl::DType;
+use fftsmith_dsl::model::{Binary, Unary};
+use fftsmith_ir::{BinaryOp, Builder, Comparison, Conversion, UnaryOp, Value};
+use fftsmith_optimizer::Pointwise;
+
+use crate::arithmetic::{Arithmetic, Pair, Real, ZERO, conj};
+use crate::elementary;
+use crate::emitter::{Emitter, scalar};
+use crate::formula::is_storage;
+
+impl Emitter<'_> {
+    /// `types` are those of the arguments, and `result` is that of the result.
+    pub fn pointwise(
+        &mut self,
+        op: Pointwise,
+        args: &[Pair],
+        types: &[DType],
+        result: DType,
+    ) -> Pair {
+        let (last, complex) = (types[types.len() - 1], types[types.len() - 1].is_complex());
+        match op {
+            Pointwise::Unary(op) => unary(&mut self.math(last), op, args[0], complex),
+            Pointwise::Binary(op) => binary(&mut self.math(last), op, args[0], args[1], complex),
+            Pointwise::Select => [0, 1]
+                .map(|part| self.math(result).select(args[0][0], args[1][part], args[2][part])),
+            Pointwise::Cast(_) if is_storage(result) => {
+                let stored = self.stored_form(args[0][0], last, result);
+                [self.widened(stored, result), ZERO]
+            }
+            Pointwise::Cast(_) => args[0].map(|part| self.resized_float(part, last, result)),
+        }
+    }
+
+    /// Each lane of `x`, which is of type `from`, as memory holds the storage type `to`.
+    pub fn stored_form(&mut self, x: Real, from: DType, to: DType) -> Vec<Value> {
+        let value = self.math(from).value(x);
+        if let Some(stored) = self.stored_forms.get(&(value, to)) {
+            return stored.iter().copied().cycle().take(self.geometry.lanes).collect();
+        }
+        let narrow = |lane: usize| {
+            let number = self.builder.extract(value, lane as u8);
+            elementary::narrow(&mut self.builder, self.target, number, to)
+        };
+        (0..self.geometry.lanes).map(narrow).collect()
+    }
+
+    fn resized_float(&mut self, x: Real, from: DType, to: DType) -> Real {
+        if scalar(from) == scalar(to) || x == ZERO {
+            return x;
+        }
+        let value = self.math(from).value(x);
+        let resize = |lane: usize| {
+            let number = self.builder.extract(value, lane as u8);
+            self.builder.convert(Conversion::FloatResize, number, scalar(to))
+        };
+        let lanes: Vec<Value> = (0..self.geometry.lanes).map(resize).collect();
+        Real::Plus(self.builder.pack(&lanes))
+    }
+}
+
+fn of_one(math: &mut Arithmetic, x: Real, function: impl Fn(&mut Builder, Value) -> Value) -> Real {
+    let x = math.value(x);
+    Real::Plus(function(math.builder, x))
+}
+
+fn of_two(
+    math: &mut Arithmetic,
+    a: Real,
+    b: Real,
+    function: impl Fn(&mut Builder, Value, Value) -> Value,
+) -> Real {
+    let (a, b) = (math.value(a), math.value(b));
+    Real::Plus(function(math.builder, a, b))
+}
+
+fn unary(math: &mut Arithmetic, op: Unary, [re, im]: Pair, complex: bool) -> Pair {
+    let real = match op {
+        Unary::Neg => return [-re, -im],
+        Unary::Conj => return conj([re, im]),
+        Unary::Exp => {
+            let magnitude =
+                if re == ZERO { Real::Const(1.0) } else { of_one(math, re, elementary::exp) };
+            if im == ZERO {
+                return [magnitude, ZERO];
+            }
+            let phase = math.value(im);
+            let (sin, cos) = elementary::sin_cos(math.builder, phase);
+            return math.product([Real::Plus(cos), Real::Plus(sin)], [magnitude, ZERO]);
+        }
+        Unary::Real => re,
+        Unary::Imag => im,
+        Unary::Abs if complex => of_two(math, re, im, elementary::hypot),
+        Unary::Abs => of_one(math, re, |builder, x| builder.unary(UnaryOp::FAbs, x)),
+        Unary::Abs2 => {
+            let square = math.mul(im, im);
+            math.fma(re, re, square)
+        }
+        Unary::Arg => of_two(math, im, re, elementary::atan2),
+        Unary::Log => of_one(math, re, elementary::log),
+        Unary::Log10 => of_one(math, re, elementary::log10),
+        Unary::Sqrt => of_one(math, re, |builder, x| builder.unary(UnaryOp::Sqrt, x)),
+        Unary::Sin => of_one(math, re, |builder, x| elementary::sin_cos(builder, x).0),
+        Unary::Cos => of_one(math, re, |builder, x| elementary::sin_cos(builder, x).1),
+    };
+    [real, ZERO]
+}
+
+/// `complex` says whether `b` is.
+fn binary(math: &mut Arithmetic, op: Binary, a: Pair, b: Pair, complex: bool) -> Pair {
+    let compare = |comparison| move |builder: &mut Builder, a, b| builder.compare(comparison, a, b);
+    let real = match op {
+        Binary::Add => return math.add_scaled(a, 1.0, b),
+        Binary::Sub => return math.add_scaled(a, -1.0, b),
+        Binary::Mul => return math.product(a, b),
+        Binary::Div => return divide(math, a, b, complex),
+        Binary::Complex => return [a[0], b[0]],
+        Binary::Min => of_two(math, a[0], b[0], elementary::min),
+        Binary::Max => of_two(math, a[0], b[0], elementary::max),
+        Binary::Lt => of_two(math, a[0], b[0], compare(Comparison::FLess)),
+        Binary::Eq => of_two(math, a[0], b[0], compare(Comparison::FEqual)),
+    };
+    [real, ZERO]
+}
+
+fn divide(math: &mut Arithmetic, a: Pair, b: Pair, complex: bool) -> Pair {
+    if complex {
+        let [a, b] = [a, b].map(|pair| (math.value(pair[0]), math.value(pair[1])));
+        let (re, im) = elementary::divide(math.builder, a, b);
+        return [Real::Plus(re), Real::Plus(im)];
+    }
+    // The reciprocal of a moderate power of two is exact.
+    if let Real::Const(divisor) = b[0]
+        && divisor.to_bits() << 12 == 0
+        && (1e-30..1e30).contains(&divisor.abs())
+    {
+        return math.add_scaled([ZERO; 2], 1.0 / divisor, a);
+    }
+    let quotient = |math: &mut Arithmetic, part: Real| {
+        of_two(math, part, b[0], |builder, a, b| builder.binary(BinaryOp::FDiv, a, b))
+    };
+    [quotient(math, a[0]), if a[1] == ZERO { ZERO } else { quotient(math, a[1]) }]
+}

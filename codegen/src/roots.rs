@@ -1,0 +1,118 @@
+//! Powers of a root of unity.
+//!
+//! Few and neighbouring powers come from a table. The twiddles between two passes over memory are
+//! as many as the data, so they are computed: whole quarter turns come off in integers, and what is
+//! left goes through Taylor's series to the last place. A thread's exponents usually step evenly,
+//! and then about twice the square root of them are computed, and the others are one product each.
+
+use std::f64::consts::FRAC_PI_2;
+
+use fftsmith_dsl::DType;
+use fftsmith_ir::Scalar;
+use fftsmith_optimizer::number::root_of_unity;
+use fftsmith_optimizer::{Index, Kind};
+
+use crate::arithmetic::{Arithmetic, Pair, Real, ZERO, constant, times_i};
+use crate::emitter::Emitter;
+use crate::formula::Lanes;
+use crate::tables::Recipe;
+
+/// The most entries of a table that is read in order, and of one that is read all over.
+const ORDERED_ENTRIES: i64 = 1 << 14;
+const SCATTERED_ENTRIES: i64 = 1 << 8;
+
+/// `start + factor·step` in each lane.
+fn advanced(start: &[Index], step: &[Index], factor: i64) -> Lanes {
+    start.iter().zip(step).map(|(start, step)| step * factor + start).collect()
+}
+
+impl Emitter<'_> {
+    /// `exp(-2πi/n)` to each of `exponents`, which are what `index` of the schedule resolved to.
+    pub fn roots(
+        &mut self,
+        n: usize,
+        index: &Index,
+        exponents: &[Lanes],
+        dtype: DType,
+    ) -> Vec<Pair> {
+        let scattered = index.terms().iter().any(|term| matches!(term.0.kind(), Kind::Product(_)));
+        let last = index.bounds().1;
+        if last < if scattered { SCATTERED_ENTRIES } else { ORDERED_ENTRIES } {
+            let table = self.table(Recipe::Roots {
+                n,
+                blocks: vec![vec![1]],
+                count: last as usize + 1,
+                dtype,
+            });
+            let entry = |lanes: &Lanes| {
+                known_root(n, lanes).unwrap_or_else(|| self.load(table, lanes, dtype.size(), dtype))
+            };
+            return exponents.iter().map(entry).collect();
+        }
+        let (first, second) = (&exponents[0], &exponents[exponents.len().min(2) - 1]);
+        let step = advanced(second, first, -1);
+        let rises = step.iter().all(|step| step.bounds().0 >= 0);
+        let even = (0..)
+            .zip(exponents)
+            .take_while(|(at, it)| rises && **it == advanced(first, &step, *at))
+            .count();
+        let near = even.saturating_sub(1).isqrt() + 1;
+        let mut roots: Vec<Pair> = Vec::with_capacity(exponents.len());
+        for (number, lanes) in exponents.iter().enumerate() {
+            roots.push(if (near..even).contains(&number) {
+                let far: Lanes = step.iter().map(|step| step * (number - number % near)).collect();
+                let far = self.root(n, &far, dtype);
+                self.math(dtype).product(roots[number % near], far)
+            } else {
+                self.root(n, lanes, dtype)
+            });
+        }
+        roots
+    }
+
+    fn root(&mut self, n: usize, exponent: &[Index], dtype: DType) -> Pair {
+        if let Some(root) = known_root(n, exponent) {
+            return root;
+        }
+        let of_lanes = |map: &dyn Fn(Index) -> Index| -> Lanes {
+            exponent.iter().map(|e| map(e * 4 + n / 2)).collect()
+        };
+        let rest = self.count(&of_lanes(&|turn| turn.remainder(n) - n / 2), dtype);
+        let odd = self.mask(&of_lanes(&|turn| turn.quotient(n).remainder(2) - 1));
+        let behind = self.mask(&of_lanes(&|turn| turn.quotient(n).remainder(4) - 2));
+        let mut math = self.math(dtype);
+        let fraction = math.mul(rest, Real::Const(1.0 / n as f64));
+        let near = within_an_eighth(&mut math, fraction);
+        let near = [0, 1].map(|part| math.select(odd, -times_i(near)[part], near[part]));
+        near.map(|part| math.select(behind, -part, part))
+    }
+}
+
+fn known_root(n: usize, exponent: &[Index]) -> Option<Pair> {
+    let [exponent] = exponent else { return None };
+    Some(constant(root_of_unity(exponent.as_usize()? as u64, n as u64)))
+}
+
+/// `exp(-iπ/2·fraction)` for a fraction between -1/2 and 1/2.
+fn within_an_eighth(math: &mut Arithmetic, fraction: Real) -> Pair {
+    /// What `FRAC_PI_2` lacks of π/2.
+    const FRAC_PI_2_TAIL: f64 = 6.123_233_995_736_766e-17;
+    let (degree, head) = match math.ty.scalar {
+        Scalar::F32 => (10, f64::from(FRAC_PI_2 as f32)),
+        _ => (17, FRAC_PI_2),
+    };
+    let mut coefficients = vec![1.0];
+    for power in 1..=degree {
+        let sign = if power % 2 == 0 { -1.0 } else { 1.0 };
+        coefficients.push(coefficients[power - 1] * sign * FRAC_PI_2 / power as f64);
+    }
+    // The leading term of the sine is added last and with all its digits.
+    coefficients[1] = FRAC_PI_2 - head + FRAC_PI_2_TAIL;
+    let square = math.mul(fraction, fraction);
+    let [cos, tail] = [0, 1].map(|parity| {
+        let terms = coefficients[parity..].iter().step_by(2).rev();
+        terms.fold(ZERO, |sum, &coefficient| math.fma(sum, square, Real::Const(coefficient)))
+    });
+    let tail = math.mul(tail, fraction);
+    [cos, -math.fma(fraction, Real::Const(head), tail)]
+}

@@ -1,0 +1,108 @@
+//! A kernel's last stage, which writes to memory.
+
+use fftsmith_dsl::DType;
+use fftsmith_ir::Value;
+use fftsmith_optimizer::{Index, Store, arithmetic};
+
+use crate::CodegenError;
+use crate::arithmetic::Pair;
+use crate::emitter::Emitter;
+use crate::formula::{is_pair, is_storage};
+use crate::mapping::Order;
+
+/// One store of one lane.
+#[derive(Clone)]
+struct Write {
+    guards: [Index; 3],
+    pointer: Value,
+    bytes: Index,
+    value: Value,
+}
+
+impl Emitter<'_> {
+    pub fn store(&mut self, stores: &[Store]) -> Result<(), CodegenError> {
+        let number = self.held.len();
+        let (order, groups) = self.own_points(number);
+        let values =
+            self.evaluate(number, &groups, &Vec::from_iter(stores.iter().map(|it| it.value)))?;
+        let dtype = |store: &Store| self.kernel.stages[number].steps[store.value].1;
+        let follows = |first: &Store, second: &Store| {
+            (&first.buffer, &first.guard) == (&second.buffer, &second.guard)
+                && is_pair(&first.offset, &second.offset, dtype(first))
+        };
+        let rows = self.rows(&groups);
+        let mut writes = vec![Vec::new(); self.geometry.lanes];
+        for (position, store) in stores.iter().enumerate() {
+            if stores.iter().any(|first| follows(first, store)) {
+                continue;
+            }
+            let partner = stores.iter().position(|second| follows(store, second));
+            let pointer = self.buffer(&store.buffer, true)?;
+            for (point, values) in groups.iter().flatten().zip(&values) {
+                let lanes = match partner {
+                    Some(second) => self.for_memory(
+                        [values[position][0], values[second][0]],
+                        arithmetic(dtype(store), true),
+                    ),
+                    None => self.for_memory(values[position], dtype(store)),
+                };
+                for ((writes, row), value) in writes.iter_mut().zip(&rows[&point.bundle]).zip(lanes)
+                {
+                    let resolve = |index: &Index| row.resolve(index, &point.at, &Index::default());
+                    let guard = Some(resolve(&store.guard))
+                        .filter(|guard| guard.bounds().0 < 0)
+                        .unwrap_or_default();
+                    let guards = [row.guard.clone(), point.guard.clone(), guard];
+                    writes.push(Write {
+                        guards,
+                        pointer,
+                        bytes: resolve(&store.offset) * dtype(store).size(),
+                        value,
+                    });
+                }
+            }
+        }
+        // A row's other threads may not have read yet what this one overwrites.
+        let alone = self.geometry.bundle_threads == 1 && matches!(order, Order::Bundled(_));
+        if self.unfenced_loads
+            && !(alone && self.held.iter().all(|held| matches!(held.order, Order::Bundled(_))))
+        {
+            self.barrier();
+        }
+        for run in
+            writes.iter().flat_map(|writes| writes.chunk_by(|a, b| a.guards[0] == b.guards[0]))
+        {
+            self.guarded(&run[0].guards[..1], |emitter| {
+                for run in run.chunk_by(|a, b| a.guards == b.guards) {
+                    emitter.guarded(&run[0].guards[1..], |emitter| emitter.write_all(run));
+                }
+            });
+        }
+        Ok(())
+    }
+
+    fn write_all(&mut self, writes: &[Write]) {
+        for write in writes {
+            let place = self.global(write.pointer, &write.bytes);
+            self.builder.store(place, write.value);
+        }
+    }
+
+    /// Each lane of a value as memory holds it.
+    fn for_memory(&mut self, value: Pair, dtype: DType) -> Vec<Value> {
+        if is_storage(dtype) {
+            return self.stored_form(value[0], dtype, dtype);
+        }
+        if self.geometry.lanes == 1 && dtype.is_complex() {
+            return vec![self.math(dtype).vector(value)];
+        }
+        let parts =
+            &value.map(|part| self.math(dtype).value(part))[..1 + usize::from(dtype.is_complex())];
+        let lane = |lane: usize| {
+            let parts: Vec<Value> =
+                parts.iter().map(|&part| self.builder.extract(part, lane as u8)).collect();
+            self.builder.pack(&parts)
+        };
+        (0..self.geometry.lanes).map(lane).collect()
+    }
+}

@@ -1,0 +1,67 @@
+//! The constant tables of a program. Each is made once, however many kernels read it.
+
+use std::sync::Arc;
+
+use fftsmith_dsl::DType;
+use fftsmith_optimizer::number::root_of_unity;
+use fftsmith_optimizer::{Permutation, Table, arithmetic};
+use num_complex::Complex64;
+
+/// All that decides a table's bytes.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Recipe {
+    /// Storage types are held as `f32`.
+    Numbers(Table, DType),
+    /// 32-bit positions.
+    Positions(Permutation),
+    /// `exp(-2πi·p·k/n)` for each block of powers `p`, each `k < count`, and each `p` of the block.
+    Roots { n: usize, blocks: Vec<Vec<usize>>, count: usize, dtype: DType },
+}
+
+#[derive(Default)]
+pub(crate) struct Tables(Vec<Recipe>);
+
+impl Tables {
+    /// The table's position in the program.
+    pub fn number(&mut self, recipe: Recipe) -> usize {
+        self.0.iter().position(|known| *known == recipe).unwrap_or_else(|| {
+            self.0.push(recipe);
+            self.0.len() - 1
+        })
+    }
+
+    pub fn finish(self) -> Vec<Arc<[u8]>> {
+        self.0.iter().map(Recipe::bytes).collect()
+    }
+}
+
+impl Recipe {
+    fn bytes(&self) -> Arc<[u8]> {
+        match self {
+            Self::Numbers(table, dtype) => encode(&table.values(), *dtype),
+            Self::Positions(table) => {
+                table.values().into_iter().flat_map(u32::to_le_bytes).collect()
+            }
+            Self::Roots { n, blocks, count, dtype } => {
+                let exponents = blocks.iter().flat_map(|block| {
+                    (0..*count).flat_map(move |k| block.iter().map(move |power| power * k))
+                });
+                encode(
+                    &exponents.map(|e| root_of_unity(e as u64, *n as u64)).collect::<Vec<_>>(),
+                    *dtype,
+                )
+            }
+        }
+    }
+}
+
+fn encode(values: &[Complex64], dtype: DType) -> Arc<[u8]> {
+    let parts = 1 + usize::from(dtype.is_complex());
+    let numbers = values.iter().flat_map(|z| [z.re, z.im].into_iter().take(parts));
+    let mut bytes = Vec::with_capacity(values.len() * dtype.size().max(4));
+    match arithmetic(dtype, false) {
+        DType::Float64 => numbers.for_each(|number| bytes.extend(number.to_le_bytes())),
+        _ => numbers.for_each(|number| bytes.extend((number as f32).to_le_bytes())),
+    }
+    bytes.into()
+}

@@ -1,0 +1,224 @@
+//! A transform on the chip, in Stockham's order.
+//!
+//! After passes whose radices multiply to `l`, the axis of `n` points is two: element `(j, k)` is
+//! frequency `k < l` of the subsequence that starts at `j < n/l`. A pass of radix `r` computes
+//!
+//! ```text
+//! y(j, k + l·q) = Σ(p) w(r)^(pq) · w(l·r)^(pk) · x(j + p·n/(l·r), k)
+//! ```
+//!
+//! The first pass reads, and the last writes, points that are `n/r` apart. With its radices in the
+//! opposite order, a second transform starts on the very points at which the first one ends.
+
+use fftsmith_dsl::DType;
+use fftsmith_optimizer::{Fastest, Index, Stage, Step};
+
+use crate::CodegenError;
+use crate::arithmetic::{Pair, Real, conj};
+use crate::codelet::codelet;
+use crate::emitter::Emitter;
+use crate::exchange::Held;
+use crate::geometry::is_ragged;
+use crate::mapping::{Order, Point};
+use crate::stages::reads_in_place;
+use crate::tables::Recipe;
+
+/// One pass over a tile.
+struct Pass {
+    axis: usize,
+    radix: usize,
+    /// The product of the radices before it.
+    done: usize,
+    /// The tile with the axis as two: the `j` and `k` of the butterflies.
+    shape: Vec<usize>,
+    /// A thread's butterflies.
+    butterflies: Vec<Point>,
+}
+
+impl Pass {
+    /// The points of each butterfly, where `at` gives the indices that replace `j` and `k`.
+    fn points(&self, at: impl Fn(&Index, &Index, usize) -> Vec<Index>) -> Vec<Vec<Point>> {
+        let point = |butterfly: &Point, number: usize| {
+            let (before, rest) = butterfly.at.split_at(self.axis);
+            butterfly.with([before, &at(&rest[0], &rest[1], number), &rest[2..]].concat())
+        };
+        self.butterflies
+            .iter()
+            .map(|it| (0..self.radix).map(|number| point(it, number)).collect())
+            .collect()
+    }
+
+    fn inputs(&self) -> Vec<Vec<Point>> {
+        let parts = 1 + usize::from(self.done > 1);
+        self.points(|j, k, p| [j + p * self.shape[self.axis], k.clone()][..parts].to_vec())
+    }
+
+    fn outputs(&self) -> (Vec<usize>, Vec<Vec<Point>>) {
+        let skipped = usize::from(self.shape[self.axis] == 1);
+        let mut shape = self.shape.clone();
+        shape[self.axis + 1] *= self.radix;
+        shape.drain(self.axis..self.axis + skipped);
+        (shape, self.points(|j, k, q| [j.clone(), k + q * self.done][skipped..].to_vec()))
+    }
+}
+
+impl Emitter<'_> {
+    /// The radices of a stage: reversed if it starts where a transform in the usual order ends.
+    fn radices(&self, number: usize) -> Vec<usize> {
+        let follows = |later: usize| {
+            (0..later).rev().find(|&earlier| {
+                self.geometry.radices[earlier] == self.geometry.radices[later]
+                    && reads_in_place(self.kernel, later, earlier)
+            })
+        };
+        let chain = std::iter::successors(Some(number), |&stage| follows(stage)).count();
+        let mut radices = self.geometry.radices[number].clone();
+        if chain % 2 == 0 {
+            radices.reverse();
+        }
+        radices
+    }
+
+    fn pass(
+        &self,
+        stage: &Stage,
+        axis: usize,
+        radix: usize,
+        done: usize,
+        fastest: Option<Fastest>,
+    ) -> Pass {
+        let mut shape = stage.shape.clone();
+        shape.splice(axis..=axis, [stage.shape[axis] / (done * radix), done]);
+        // The transformed axis is now two, and the later axes have moved up.
+        let fastest = fastest.map(|fastest| match fastest {
+            Fastest::Axis(own) if own > axis || own == axis && done > 1 => Fastest::Axis(own + 1),
+            other => other,
+        });
+        let butterflies = self.geometry.points(&shape, Order::Bundled(fastest));
+        Pass { axis, radix, done, shape, butterflies }
+    }
+
+    pub fn transform(
+        &mut self,
+        number: usize,
+        value: usize,
+        axis: usize,
+        inverse: bool,
+    ) -> Result<Held, CodegenError> {
+        let stage = &self.kernel.stages[number];
+        let (dtype, radices) = (stage.steps[value].1, self.radices(number));
+        let first = stage.fastest.or(self.inherited_direction(number));
+        let reader = (number + 1..self.kernel.stages.len())
+            .find(|&it| reads_in_place(self.kernel, it, number));
+        let last = reader.and_then(|reader| self.kernel.stages[reader].fastest).or(first);
+
+        let mut pass = self.pass(stage, axis, radices[0], 1, first);
+        let recalls = stage.steps.iter().any(|step| matches!(step.0, Step::Recall(..)));
+        let mut inputs = if is_ragged(stage, self.geometry.bundle_threads, self.target) && !recalls
+        {
+            let staged = self.hold(number, value)?;
+            self.fetch_all(staged, pass.inputs())?
+        } else {
+            self.evaluate(number, &pass.inputs(), &[value])?.concat()
+        };
+        let mut twiddles = Vec::new();
+        let mut later = radices[1..].iter();
+        loop {
+            let values = self.butterflies(&pass, &inputs, &twiddles, dtype, inverse);
+            let (shape, groups) = pass.outputs();
+            let direction = if pass.done == 1 { first } else { last };
+            let held = Held { shape, dtype, order: Order::Bundled(direction), groups, values };
+            let Some(&radix) = later.next() else { return Ok(held) };
+            pass = self.pass(stage, axis, radix, pass.done * pass.radix, last);
+            // A wave's loads overlap with its wait at the barrier. A lone thread would have to
+            // keep them somewhere.
+            if self.target.wave_size > 1 {
+                twiddles = self.load_twiddles(&pass, dtype);
+                inputs = self.fetch_all(held, pass.inputs())?;
+            } else {
+                inputs = self.fetch_all(held, pass.inputs())?;
+                twiddles = self.load_twiddles(&pass, dtype);
+            }
+        }
+    }
+
+    fn fetch_all(
+        &mut self,
+        held: Held,
+        groups: Vec<Vec<Point>>,
+    ) -> Result<Vec<Pair>, CodegenError> {
+        self.fetch(&[held], &Vec::from_iter(groups.into_iter().flatten().map(|point| (0, point))))
+    }
+
+    /// The twiddles of powers below this, and of its multiples, are loaded. The others are one
+    /// product each, since a wave has more arithmetic to spare than cache bandwidth.
+    fn twiddle_step(&self, radix: usize) -> usize {
+        if self.target.wave_size == 1 { radix } else { (radix - 1).isqrt() + 1 }
+    }
+
+    /// For each butterfly, the loaded twiddles by power.
+    fn load_twiddles(&mut self, pass: &Pass, dtype: DType) -> Vec<Vec<Option<Pair>>> {
+        let step = self.twiddle_step(pass.radix);
+        let powers: Vec<usize> =
+            (1..pass.radix).filter(|power| *power < step || power % step == 0).collect();
+        let blocks: Vec<Vec<usize>> =
+            powers.chunks(16 / dtype.size()).map(<[usize]>::to_vec).collect();
+        let table = self.table(Recipe::Roots {
+            n: pass.done * pass.radix,
+            blocks: blocks.clone(),
+            count: pass.done,
+            dtype,
+        });
+        let mut all: Vec<Vec<Option<Pair>>> = Vec::new();
+        for (number, butterfly) in pass.butterflies.iter().enumerate() {
+            let k = &butterfly.at[pass.axis + 1];
+            if let Some(same) =
+                pass.butterflies[..number].iter().position(|it| it.at[pass.axis + 1] == *k)
+            {
+                all.push(all[same].clone());
+                continue;
+            }
+            let mut twiddles = vec![None; pass.radix];
+            for (number, block) in blocks.iter().enumerate() {
+                let place = self
+                    .global(table, &(k * (block.len() * dtype.size()) + number * 16 * pass.done));
+                let loaded = self
+                    .builder
+                    .load(place, self.part_type(dtype).scalar.by(2 * block.len() as u8));
+                for (lane, &power) in (0..).step_by(2).zip(block) {
+                    let parts = [lane, lane + 1].map(|lane| self.builder.extract(loaded, lane));
+                    twiddles[power] = Some(parts.map(|part| {
+                        Real::Plus(self.builder.pack(&vec![part; self.geometry.lanes]))
+                    }));
+                }
+            }
+            all.push(twiddles);
+        }
+        all
+    }
+
+    fn butterflies(
+        &mut self,
+        pass: &Pass,
+        inputs: &[Pair],
+        twiddles: &[Vec<Option<Pair>>],
+        dtype: DType,
+        inverse: bool,
+    ) -> Vec<Pair> {
+        let step = self.twiddle_step(pass.radix);
+        let mut math = self.math(dtype);
+        let mut outputs = Vec::with_capacity(inputs.len());
+        for (number, inputs) in inputs.chunks(pass.radix).enumerate() {
+            let mut points = inputs.to_vec();
+            for (power, point) in points.iter_mut().enumerate() {
+                let loaded = |power: usize| *twiddles.get(number)?.get(power)?;
+                let factors = [power % step, power - power % step].into_iter().filter_map(loaded);
+                if let Some(twiddle) = factors.reduce(|a, b| math.product(a, b)) {
+                    *point = math.product(*point, if inverse { conj(twiddle) } else { twiddle });
+                }
+            }
+            outputs.extend(codelet(&mut math, &points, inverse));
+        }
+        outputs
+    }
+}

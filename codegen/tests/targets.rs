@@ -1,0 +1,73 @@
+//! Targets with the numbers of real ones, without their back ends.
+
+use fftsmith_ir::Target;
+
+/// Waves of 64, 64 KiB of shared memory and packed arithmetic, like gfx942.
+pub fn wave64() -> Target {
+    Target {
+        name: "wave64".to_owned(),
+        features: String::new(),
+        wave_size: 64,
+        max_workgroup_size: 1024,
+        shared_bytes: 64 << 10,
+        shared_banks: 32,
+        thread_registers: 256,
+        units: 304,
+        unit_shared_bytes: 64 << 10,
+        unit_registers: 128 << 10,
+        unit_threads: 2048,
+        line_bytes: 128,
+        vector_bytes: 0,
+        packed_f32: true,
+        half_floats: true,
+        aligned_access: true,
+    }
+}
+
+/// Like gfx1100.
+pub fn wave32() -> Target {
+    Target {
+        name: "wave32".to_owned(),
+        wave_size: 32,
+        units: 48,
+        unit_shared_bytes: 128 << 10,
+        unit_registers: 192 << 10,
+        packed_f32: false,
+        ..wave64()
+    }
+}
+
+pub fn sm_90() -> Target {
+    Target {
+        name: "sm_90".to_owned(),
+        shared_bytes: 227 << 10,
+        thread_registers: 255,
+        units: 132,
+        unit_shared_bytes: 228 << 10,
+        unit_registers: 64 << 10,
+        ..wave32()
+    }
+}
+
+/// Threads that take turns, with transforms in the lanes of vectors, like the CPU.
+pub fn vectors() -> Target {
+    Target {
+        name: "vectors".to_owned(),
+        wave_size: 1,
+        max_workgroup_size: 1 << 16,
+        shared_bytes: 1 << 20,
+        shared_banks: 0,
+        thread_registers: 64,
+        units: 16,
+        unit_shared_bytes: 1 << 20,
+        line_bytes: 64,
+        vector_bytes: 16,
+        half_floats: false,
+        aligned_access: false,
+        ..wave32()
+    }
+}
+
+pub fn all() -> [Target; 4] {
+    [wave64(), wave32(), sm_90(), vectors()]
+}
