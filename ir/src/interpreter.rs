@@ -120,8 +120,7 @@ pub fn interpret(
     program.kernels.iter().try_for_each(|kernel| verify(kernel, target))?;
     let mut workspace = vec![0; size(&program.workspace, bindings)? as usize];
     let call = Call { bindings, inputs, outputs, allocations: memory.len() };
-    let mut buffers: Vec<Buffer> =
-        memory.iter_mut().map(|bytes| Buffer::new(&mut **bytes)).collect();
+    let mut buffers: Vec<Buffer> = memory.iter_mut().map(|bytes| Buffer::new(bytes)).collect();
     buffers.push(Buffer::undefined(&mut workspace));
     buffers.extend(program.tables.iter().map(|table| Buffer::constant(table)));
 

@@ -15,7 +15,7 @@ pub(super) fn number(scalar: Scalar, bits: u64) -> f64 {
     if scalar == Scalar::F32 { single(bits).into() } else { f64::from_bits(bits) }
 }
 
-fn mask(scalar: Scalar) -> u64 {
+pub(super) fn mask(scalar: Scalar) -> u64 {
     if scalar == Scalar::Bool { 1 } else { u64::MAX >> (64 - 8 * scalar.size()) }
 }
 

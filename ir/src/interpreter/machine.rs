@@ -1,6 +1,6 @@
 //! Runs the statements of one launch.
 
-use super::memory::{Global, Lanes, Shared, Stamp};
+use super::memory::{Data, Global, Shared, Stamp};
 use super::registers::{Register, Registers};
 use super::{Fault, InterpretError, arithmetic};
 use crate::{BinaryOp, Carried, Conversion, Kernel, Merge, Op, Place, Statement, Value};
@@ -152,23 +152,25 @@ impl<'a, 'b> Machine<'a, 'b> {
         shared: &mut Shared,
     ) -> Result<(), Trap> {
         let ty = self.kernel.type_of(value);
+        let (width, mask) = (8 * ty.scalar.size(), arithmetic::mask(ty.scalar));
         self.defined(place.base(), active)?;
         let bases = &self.registers[place.base()].bits;
         out.bits.resize(self.threads * usize::from(ty.lanes), 0);
         for &thread in active {
             let (base, now) = (bases[thread], self.stamp(thread));
-            let lanes = match place {
+            let data = match place {
                 Place::Global(_, bytes) => {
                     self.global.load(base.wrapping_add_signed(bytes), ty, now)
                 }
                 Place::Shared(_, bytes) => shared.load(base, bytes, ty, now),
             };
-            let lanes = lanes.map_err(|fault| (thread, fault))?;
+            let mut data = data.map_err(|fault| (thread, fault))?;
             for lane in 0..usize::from(ty.lanes) {
-                out.bits[lane * self.threads + thread] = lanes.bits[lane];
-                if lanes.undefined >> lane & 1 != 0 {
+                out.bits[lane * self.threads + thread] = data.bits as u64 & mask;
+                if data.undefined as u64 & mask != 0 {
                     out.set_poison(lane * self.threads + thread, Some(value));
                 }
+                data = Data { bits: data.bits >> width, undefined: data.undefined >> width };
             }
         }
         Ok(())
@@ -182,24 +184,26 @@ impl<'a, 'b> Machine<'a, 'b> {
         shared: &mut Shared,
     ) -> Result<(), Trap> {
         let ty = self.kernel.type_of(value);
+        let (width, mask) = (8 * ty.scalar.size(), arithmetic::mask(ty.scalar));
         self.defined(place.base(), active)?;
         if let Place::Global(..) = place {
             self.defined(value, active)?;
         }
         let (bases, register) = (&self.registers[place.base()].bits, &self.registers[value]);
         for &thread in active {
-            let mut lanes = Lanes::default();
-            for lane in 0..usize::from(ty.lanes) {
+            let mut data = Data::default();
+            for lane in (0..usize::from(ty.lanes)).rev() {
                 let element = lane * self.threads + thread;
-                lanes.bits[lane] = register.bits[element];
-                lanes.undefined |= u8::from(register.poison_at(element).is_some()) << lane;
+                let undefined = if register.poison_at(element).is_some() { mask } else { 0 };
+                data.bits = data.bits << width | u128::from(register.bits[element]);
+                data.undefined = data.undefined << width | u128::from(undefined);
             }
             let (base, now) = (bases[thread], self.stamp(thread));
             let stored = match place {
                 Place::Global(_, bytes) => {
-                    self.global.store(base.wrapping_add_signed(bytes), ty, lanes, now)
+                    self.global.store(base.wrapping_add_signed(bytes), ty, data, now)
                 }
-                Place::Shared(_, bytes) => shared.store(base, bytes, ty, lanes, now),
+                Place::Shared(_, bytes) => shared.store(base, bytes, ty, data, now),
             };
             stored.map_err(|fault| (thread, fault))?;
         }

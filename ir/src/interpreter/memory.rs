@@ -25,14 +25,14 @@ impl Stamp {
     /// A load through a read-only parameter, which no barrier can order.
     const READ_ONLY: Self = Self { group: MANY, phase: MANY, thread: MANY };
 
-    #[inline]
+    #[inline(always)]
     fn races_with(self, now: Self) -> bool {
         self.phase != 0
             && (self.group != now.group || (self.phase == now.phase && self.thread != now.thread))
     }
 
     /// Makes this race with whatever races with it or with `now`.
-    #[inline]
+    #[inline(always)]
     fn absorb(&mut self, now: Self) {
         if !self.races_with(now) || now == Self::READ_ONLY {
             *self = now;
@@ -59,8 +59,8 @@ enum Bytes<'a> {
 /// An allocation.
 pub(super) struct Buffer<'a> {
     bytes: Bytes<'a>,
-    /// Which bytes are undefined; empty if none can be.
-    undefined: Vec<bool>,
+    /// All ones for each byte that is undefined; empty if none can be.
+    undefined: Vec<u8>,
     /// Empty unless the launch may write here.
     cells: Vec<Cell>,
     /// The logarithm of the bytes in a cell.
@@ -69,26 +69,35 @@ pub(super) struct Buffer<'a> {
     foreseen: Vec<Stamp>,
 }
 
-/// The lanes that move in one access, and a bit for each that is undefined.
+/// The bytes that move in one access, little-endian, and a mask of those that are undefined.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Lanes {
-    pub bits: [u64; 4],
-    pub undefined: u8,
+pub(super) struct Data {
+    pub bits: u128,
+    pub undefined: u128,
 }
 
-#[inline]
-fn decode(bytes: &[u8]) -> u64 {
-    match *bytes {
-        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
-        [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
-        _ => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+/// Up to 16 bytes. The common sizes have a case each, which saves a call to `memcpy`.
+#[inline(always)]
+fn decode(bytes: &[u8]) -> u128 {
+    if let Ok(bytes) = bytes.try_into() {
+        u64::from_le_bytes(bytes).into()
+    } else if let Ok(bytes) = bytes.try_into() {
+        u128::from_le_bytes(bytes)
+    } else if let Ok(bytes) = bytes.try_into() {
+        u32::from_le_bytes(bytes).into()
+    } else {
+        bytes.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte))
     }
 }
 
-#[inline]
-fn lane_bytes(address: usize, ty: Type, lane: usize) -> Range<usize> {
-    let size = ty.scalar.size() as usize;
-    address + lane * size..address + (lane + 1) * size
+#[inline(always)]
+fn encode(bytes: &mut [u8], bits: u128) {
+    match bytes.len() {
+        8 => bytes.copy_from_slice(&(bits as u64).to_le_bytes()),
+        16 => bytes.copy_from_slice(&bits.to_le_bytes()),
+        4 => bytes.copy_from_slice(&(bits as u32).to_le_bytes()),
+        size => bytes.copy_from_slice(&bits.to_le_bytes()[..size]),
+    }
 }
 
 impl<'a> Buffer<'a> {
@@ -105,10 +114,10 @@ impl<'a> Buffer<'a> {
     }
 
     pub fn undefined(bytes: &'a mut [u8]) -> Self {
-        Self { undefined: vec![true; bytes.len()], ..Self::new(bytes) }
+        Self { undefined: vec![u8::MAX; bytes.len()], ..Self::new(bytes) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn bytes(&self) -> &[u8] {
         match &self.bytes {
             Bytes::Constant(bytes) => bytes,
@@ -119,7 +128,7 @@ impl<'a> Buffer<'a> {
     /// The 8 bytes at an address, with zeros past the end.
     pub fn padded_word(&self, address: usize) -> u64 {
         let bytes = self.bytes().get(address..).unwrap_or_default();
-        decode(&bytes[..bytes.len().min(8)])
+        decode(&bytes[..bytes.len().min(8)]) as u64
     }
 
     /// Forgets all accesses, and starts to record them.
@@ -129,7 +138,7 @@ impl<'a> Buffer<'a> {
         self.cells.resize(self.bytes().len().div_ceil(1 << grain), Cell::default());
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, address: i64, ty: Type, aligned: bool) -> Result<usize, Fault> {
         let (size, length) = (ty.size() as usize, self.bytes().len());
         match usize::try_from(address) {
@@ -141,78 +150,84 @@ impl<'a> Buffer<'a> {
         }
     }
 
-    #[inline]
-    fn cells_of(&self, bytes: Range<usize>) -> Range<usize> {
+    #[inline(always)]
+    fn cells_of(&self, bytes: &Range<usize>) -> Range<usize> {
         match self.cells.is_empty() {
             true => 0..0,
             false => bytes.start >> self.grain..((bytes.end - 1) >> self.grain) + 1,
         }
     }
 
-    #[inline]
-    fn is_undefined(&self, bytes: Range<usize>) -> bool {
-        self.undefined.get(bytes).is_some_and(|bytes| bytes.iter().any(|&undefined| undefined))
+    /// A mask of those of the bytes that belong to a cell.
+    fn share(&self, bytes: &Range<usize>, cell: usize) -> u128 {
+        let inside = bytes.clone().filter(|byte| byte >> self.grain == cell);
+        inside.fold(0, |mask, byte| mask | 0xff << (8 * (byte - bytes.start)))
     }
 
-    /// The lanes at an address, and a bit for each that races with a store.
-    #[inline]
-    fn load(&mut self, address: usize, ty: Type, now: Stamp) -> (Lanes, u8) {
-        let (mut lanes, mut racing) = (Lanes::default(), 0);
-        for lane in 0..usize::from(ty.lanes) {
-            let bytes = lane_bytes(address, ty, lane);
-            lanes.bits[lane] = decode(&self.bytes()[bytes.clone()]);
-            lanes.undefined |= u8::from(self.is_undefined(bytes.clone())) << lane;
-            for number in self.cells_of(bytes) {
-                let foreseen = self.foreseen.get(number).is_some_and(|store| store.races_with(now));
-                let cell = &mut self.cells[number];
-                racing |= u8::from(foreseen || cell.written.races_with(now)) << lane;
-                cell.read.absorb(now);
+    #[inline(always)]
+    fn peek(&self, bytes: &Range<usize>) -> Data {
+        let undefined = match self.undefined.is_empty() {
+            true => 0,
+            false => decode(&self.undefined[bytes.clone()]),
+        };
+        Data { bits: decode(&self.bytes()[bytes.clone()]), undefined }
+    }
+
+    /// The data at an address, and a mask of the bytes that race with a store.
+    #[inline(always)]
+    fn load(&mut self, address: usize, ty: Type, now: Stamp) -> (Data, u128) {
+        let (bytes, mut racing) = (address..address + ty.size() as usize, 0);
+        for number in self.cells_of(&bytes) {
+            let foreseen = number < self.foreseen.len() && self.foreseen[number].races_with(now);
+            if foreseen || self.cells[number].written.races_with(now) {
+                racing |= self.share(&bytes, number);
             }
+            self.cells[number].read.absorb(now);
         }
-        (lanes, racing)
+        (self.peek(&bytes), racing)
     }
 
-    /// Writes lanes, and says whether that races with an earlier load.
-    #[inline]
-    fn store(&mut self, address: usize, ty: Type, lanes: Lanes, now: Stamp) -> Result<bool, Fault> {
-        let mut racing = false;
-        for lane in 0..usize::from(ty.lanes) {
-            let bytes = lane_bytes(address, ty, lane);
-            let (bits, undefined) = (lanes.bits[lane], lanes.undefined >> lane & 1 != 0);
-            for number in self.cells_of(bytes.clone()) {
-                let Cell { read, written } = self.cells[number];
-                if read == Stamp::READ_ONLY {
-                    return Err(Fault::ReadOnly(bytes.start));
-                }
-                if written.races_with(now)
-                    && (undefined != self.is_undefined(bytes.clone())
-                        || (!undefined && bits != decode(&self.bytes()[bytes.clone()])))
-                {
-                    return Err(Fault::Race(bytes.start));
-                }
-                racing |= read.races_with(now);
-                self.cells[number].written.absorb(now);
+    /// Writes data, and says whether that races with an earlier load.
+    #[inline(always)]
+    fn store(&mut self, address: usize, ty: Type, new: Data, now: Stamp) -> Result<bool, Fault> {
+        let (bytes, mut racing) = (address..address + ty.size() as usize, false);
+        for number in self.cells_of(&bytes) {
+            let Cell { read, written } = self.cells[number];
+            if read == Stamp::READ_ONLY {
+                return Err(Fault::ReadOnly(address));
             }
-            let Bytes::Mutable(all) = &mut self.bytes else { return Err(Fault::ReadOnly(address)) };
-            all[bytes.clone()].copy_from_slice(&bits.to_le_bytes()[..bytes.len()]);
-            if let Some(flags) = self.undefined.get_mut(bytes) {
-                flags.fill(undefined);
+            if written.races_with(now) {
+                let old = self.peek(&bytes);
+                let changed =
+                    (old.bits ^ new.bits) & !new.undefined | (old.undefined ^ new.undefined);
+                if changed & self.share(&bytes, number) != 0 {
+                    return Err(Fault::Race(address));
+                }
             }
+            racing |= read.races_with(now);
+            self.cells[number].written.absorb(now);
+        }
+        let Bytes::Mutable(all) = &mut self.bytes else { return Err(Fault::ReadOnly(address)) };
+        encode(&mut all[bytes.clone()], new.bits);
+        if !self.undefined.is_empty() {
+            encode(&mut self.undefined[bytes], new.undefined);
         }
         Ok(racing)
     }
 }
 
-/// The logarithm of the smallest lane that a kernel moves to or from one kind of memory.
-fn grain(kernel: &Kernel, shared: bool) -> u32 {
-    let mut grain = 3;
+/// The logarithm of the least alignment of a kernel's accesses to one kind of memory. Where none
+/// is required, that of a lane is assumed.
+fn grain(kernel: &Kernel, shared: bool, aligned: bool) -> u32 {
+    let mut grain = 4;
     for statement in &kernel.body {
         statement.walk(&mut |statement| {
             if let Statement::Let(value, Op::Load(place)) | Statement::Store(place, value) =
                 statement
                 && matches!(place, Place::Shared(..)) == shared
             {
-                grain = grain.min(kernel.type_of(*value).scalar.size().ilog2());
+                let ty = kernel.type_of(*value);
+                grain = grain.min(if aligned { ty.size() } else { ty.scalar.size() }.ilog2());
             }
         });
     }
@@ -224,39 +239,39 @@ pub(super) struct Shared<'a>(Buffer<'a>);
 
 impl<'a> Shared<'a> {
     pub fn new(kernel: &Kernel, bytes: &'a mut [u8]) -> Self {
-        Self(Buffer { grain: grain(kernel, true), ..Buffer::undefined(bytes) })
+        Self(Buffer { grain: grain(kernel, true, true), ..Buffer::undefined(bytes) })
     }
 
     /// Prepares for the next workgroup.
     pub fn reset(&mut self) {
-        self.0.undefined.fill(true);
+        self.0.undefined.fill(u8::MAX);
         self.0.watch(self.0.grain);
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, base: u64, bytes: u32, ty: Type) -> Result<usize, Fault> {
         let base = i32::try_from(base).map_err(|_| Fault::WildAddress)?;
         self.0.check(i64::from(base) + i64::from(bytes), ty, true)
     }
 
-    #[inline]
-    pub fn load(&mut self, base: u64, bytes: u32, ty: Type, now: Stamp) -> Result<Lanes, Fault> {
+    #[inline(always)]
+    pub fn load(&mut self, base: u64, bytes: u32, ty: Type, now: Stamp) -> Result<Data, Fault> {
         let address = self.check(base, bytes, ty)?;
-        let (lanes, racing) = self.0.load(address, ty, now);
-        if racing == 0 { Ok(lanes) } else { Err(Fault::Race(address)) }
+        let (data, racing) = self.0.load(address, ty, now);
+        if racing == 0 { Ok(data) } else { Err(Fault::Race(address)) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn store(
         &mut self,
         base: u64,
         bytes: u32,
         ty: Type,
-        lanes: Lanes,
+        data: Data,
         now: Stamp,
     ) -> Result<(), Fault> {
         let address = self.check(base, bytes, ty)?;
-        if self.0.store(address, ty, lanes, now)? { Err(Fault::Race(address)) } else { Ok(()) }
+        if self.0.store(address, ty, data, now)? { Err(Fault::Race(address)) } else { Ok(()) }
     }
 }
 
@@ -282,7 +297,7 @@ pub(super) struct Global<'a, 'b> {
     pointers: Vec<Pointer>,
     aligned: bool,
     /// The number, bytes and undefined bytes of each buffer that may change, as they were.
-    before: Vec<(usize, Vec<u8>, Vec<bool>)>,
+    before: Vec<(usize, Vec<u8>, Vec<u8>)>,
     /// Whether a store has raced with an earlier load.
     overtaken: bool,
 }
@@ -295,7 +310,7 @@ impl<'a, 'b> Global<'a, 'b> {
         pointers: Vec<Pointer>,
     ) -> Self {
         let starts = pointers.iter().map(|pointer| pointer.start.trailing_zeros());
-        let grain = starts.fold(grain(kernel, false), u32::min);
+        let grain = starts.fold(grain(kernel, false, target.aligned_access), u32::min);
         let mut before = Vec::new();
         for (number, buffer) in buffers.iter_mut().enumerate() {
             buffer.cells.clear();
@@ -326,39 +341,39 @@ impl<'a, 'b> Global<'a, 'b> {
     }
 
     /// The pointer that an address comes from, and the distance from it.
-    #[inline]
+    #[inline(always)]
     fn resolve(&self, at: u64) -> Result<(Pointer, i64), Fault> {
         let number = (at >> SPAN) as usize;
         let pointer = self.pointers.get(number).ok_or(Fault::WildAddress)?;
         Ok((*pointer, at.wrapping_sub(address(number)) as i64))
     }
 
-    #[inline]
-    pub fn load(&mut self, at: u64, ty: Type, now: Stamp) -> Result<Lanes, Fault> {
+    #[inline(always)]
+    pub fn load(&mut self, at: u64, ty: Type, now: Stamp) -> Result<Data, Fault> {
         let (pointer, distance) = self.resolve(at)?;
         let buffer = &mut self.buffers[pointer.buffer];
         let empty = pointer.start == buffer.bytes().len();
         if empty && (0..=16 - i64::from(ty.size())).contains(&distance) {
-            return Ok(Lanes { undefined: u8::MAX, ..Lanes::default() });
+            return Ok(Data { bits: 0, undefined: u128::MAX });
         }
         let address = buffer.check(pointer.start as i64 + distance, ty, self.aligned)?;
         let now = if pointer.read_only { Stamp::READ_ONLY } else { now };
-        let (lanes, racing) = buffer.load(address, ty, now);
+        let (data, racing) = buffer.load(address, ty, now);
         if racing != 0 && pointer.read_only {
             return Err(Fault::ReadOnly(address));
         }
-        Ok(Lanes { undefined: lanes.undefined | racing, ..lanes })
+        Ok(Data { undefined: data.undefined | racing, ..data })
     }
 
-    #[inline]
-    pub fn store(&mut self, at: u64, ty: Type, lanes: Lanes, now: Stamp) -> Result<(), Fault> {
+    #[inline(always)]
+    pub fn store(&mut self, at: u64, ty: Type, data: Data, now: Stamp) -> Result<(), Fault> {
         let (pointer, distance) = self.resolve(at)?;
         let buffer = &mut self.buffers[pointer.buffer];
         let address = buffer.check(pointer.start as i64 + distance, ty, self.aligned)?;
         if pointer.read_only {
             return Err(Fault::ReadOnly(address));
         }
-        self.overtaken |= buffer.store(address, ty, lanes, now)?;
+        self.overtaken |= buffer.store(address, ty, data, now)?;
         Ok(())
     }
 }
