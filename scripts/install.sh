@@ -1,0 +1,103 @@
+#!/bin/sh
+# Installs the missing system packages of the named groups with apt. Where that cannot be done, it
+# says what to install.
+#
+#     install.sh [linker] [llvm] [recording] [test-tools]
+set -eu
+
+packages=
+advice=
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+# need 'DESCRIPTION' 'DEBIAN PACKAGES' COMMAND...: asks for the packages unless the command succeeds.
+need() {
+    description=$1
+    names=$2
+    shift 2
+    if ! "$@" >/dev/null 2>&1; then
+        packages="$packages $names"
+        advice="$advice
+  - $description (Debian: $names)"
+    fi
+}
+
+# Whether the C++ compiler finds every one of these libraries.
+links() {
+    for library; do
+        [ -e "$(c++ -print-file-name="lib$library.so")" ] || return 1
+    done
+}
+
+# Whether LLVM 22 can be linked statically, looking where the llvm-sys crate looks.
+have_llvm() {
+    for name in llvm-config-22 llvm-config; do
+        config=${LLVM_SYS_221_PREFIX:+$LLVM_SYS_221_PREFIX/bin/}$name
+        case $("$config" --version) in 22.*) ;; *) continue ;; esac
+        files=$("$config" --link-static --libfiles) || return 1
+        # shellcheck disable=SC2086 # The list is split on purpose.
+        ls $files || return 1
+        # A build under a prefix of its own brings the libraries that it needs.
+        [ -n "${LLVM_SYS_221_PREFIX:-}" ] || links ffi xml2 z zstd || return 1
+        return 0
+    done
+    return 1
+}
+
+need_linker() {
+    need 'C and C++ compilers' 'g++' have c++
+}
+
+for group; do
+    case $group in
+    linker)
+        need_linker
+        ;;
+    llvm)
+        need_linker
+        need "LLVM 22's static libraries, with llvm-config on PATH or under \$LLVM_SYS_221_PREFIX/bin" \
+            'llvm-22-dev libpolly-22-dev libffi-dev libxml2-dev libzstd-dev zlib1g-dev' have_llvm
+        ;;
+    recording)
+        need "ALSA's test recordings, or for the demo any WAV file as RECORDING=FILE" 'alsa-utils' \
+            test -e "${RECORDING:-/usr/share/sounds/alsa/Front_Center.wav}"
+        ;;
+    test-tools)
+        need 'Clang 22, as clang-22' 'clang-22' have clang-22
+        need 'LLD 22, as ld.lld-22' 'lld-22' have ld.lld-22
+        need "HIP's headers, under /usr/include/hip" 'libamdhip64-dev' \
+            test -e /usr/include/hip/hip_runtime_api.h
+        ;;
+    *)
+        echo "install.sh: there is no group '$group'" >&2
+        exit 2
+        ;;
+    esac
+done
+
+if ! have cargo; then
+    echo 'Rust is missing. Install it from https://rustup.rs and try again.' >&2
+    exit 1
+fi
+[ -n "$packages" ] || exit 0
+
+give_up() {
+    echo "$1 Install these and try again:$advice" >&2
+    exit 1
+}
+
+have apt-get || give_up 'This system has no apt-get.'
+sudo=
+if [ "$(id -u)" -ne 0 ]; then
+    have sudo || give_up 'Installing packages needs root, and there is no sudo.'
+    sudo=sudo
+fi
+
+echo "Installing$packages" >&2
+# One unreachable source fails the update, though the others may have all that is needed.
+$sudo apt-get update || true
+# shellcheck disable=SC2086 # The list is split on purpose.
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends $packages ||
+    give_up 'apt-get failed. If your release lacks LLVM 22, https://apt.llvm.org has it.'
