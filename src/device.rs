@@ -36,7 +36,7 @@ pub struct DeviceOptions {
 }
 
 /// An environment variable, unless it is empty.
-fn variable(name: &str) -> Option<PathBuf> {
+pub(crate) fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 

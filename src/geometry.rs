@@ -101,7 +101,7 @@ pub(crate) fn sharing(graph: &Graph) -> Result<[Role<'_>; 2], Error> {
 }
 
 /// Whether the two differ in nothing but their rows, along the last axis.
-fn have_same_rows([input, output]: [Role<'_>; 2]) -> bool {
+pub(crate) fn have_same_rows([input, output]: [Role<'_>; 2]) -> bool {
     let [a, b] = [input, output].map(|role| role.sizes.split_last().map(|(_, leading)| leading));
     a == b
 }

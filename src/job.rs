@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use fftsmith_ir::{Bindings, Operand};
+use fftsmith_optimizer::{Aliasing, LayoutClass};
 use fftsmith_runtime::{self as runtime, Access, Call, Memory};
 
 use crate::array::Array;
-use crate::compiler::{Aliasing, LayoutClass};
 use crate::geometry::Geometry;
 use crate::overlap::{self, Placed};
 use crate::plan::{Core, Variant};

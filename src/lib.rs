@@ -10,6 +10,7 @@
 //! | keep data on a GPU | [`Buffer`] |
 //! | use strides or work in place | [`Layout`], [`View`], [`Layouts`] |
 //! | queue work in real time | [`Prepared`], [`Stream`], [`Event`] |
+//! | compile or explain without a device | [`Compiler`] |
 
 // Devices and their memory.
 mod buffer;
@@ -49,7 +50,12 @@ pub use num_complex::Complex;
 
 pub use crate::array::{Holds, Input, Output};
 pub use crate::buffer::Buffer;
-pub use crate::compiler::{CompileError, Options};
+#[doc(hidden)]
+pub use crate::compiler::kernels_compiled;
+pub use crate::compiler::{
+    Buffers, CodeObject, Compilation, CompileError, Compiler, Explanation, Listing, Options,
+    Resources, Step,
+};
 pub use crate::device::{Device, DeviceOptions};
 pub use crate::error::{DeviceError, Error, InPlaceError, LayoutError};
 pub use crate::geometry::Layouts;

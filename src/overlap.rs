@@ -4,8 +4,9 @@
 //! `|dᵢ| < extentᵢ`. The search tries the axes from the longest stride down and keeps only those
 //! `dᵢ` that the shorter ones can still cancel, so nested layouts take one step for each axis.
 
+use fftsmith_optimizer::Aliasing;
+
 use crate::Layout;
-use crate::compiler::Aliasing;
 
 /// A layout at an address.
 #[derive(Clone, Copy)]

@@ -5,9 +5,9 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use fftsmith_dsl::model;
+use fftsmith_optimizer::LayoutClass;
 use fftsmith_runtime::{Loaded, lock};
 
-use crate::compiler::LayoutClass;
 use crate::context::Context;
 use crate::{Device, Error, Graph, Input, Layouts, Options, Output, Prepared, compiler, ports};
 

@@ -1,0 +1,74 @@
+//! Why a command failed.
+
+use std::io;
+use std::path::PathBuf;
+
+use fftsmith::{CompileError, DType};
+
+use crate::header::ArrayError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}: {source}", path.display())]
+    Read { path: PathBuf, source: io::Error },
+    #[error("{}: {source}{}", path.display(), advice(source))]
+    Plan { path: PathBuf, source: Box<fftsmith::Error> },
+    #[error("{}: input `{}`: {source}", path.display(), name.escape_debug())]
+    Array { path: PathBuf, name: String, source: ArrayError },
+    #[error("the plan has no {role} `{}`; its {role}s are {known:?}", name.escape_debug())]
+    UnknownPort { role: &'static str, name: String, known: Vec<String> },
+    #[error("input `{0}` has no file; give it with -i {0}=FILE")]
+    MissingInput(String),
+    #[error("{what} `{}` is given twice", name.escape_debug())]
+    Repeated { what: &'static str, name: String },
+    #[error("cannot write {}: outputs are .npy files, and .wav is only read", .0.display())]
+    SoundOutput(PathBuf),
+    #[error("cannot write {}: {source}", path.display())]
+    Write { path: PathBuf, source: io::Error },
+    #[error("out of memory for {dtype} of shape {shape:?}")]
+    Memory { dtype: DType, shape: Vec<usize> },
+    #[error(transparent)]
+    Device(#[from] fftsmith::Error),
+}
+
+impl Error {
+    /// Whether the arguments, the plan or the data are at fault, rather than the system.
+    pub fn is_bad_input(&self) -> bool {
+        match self {
+            Self::Plan { source, .. } => source.is_bad_input(),
+            Self::Device(source) => source.is_bad_input(),
+            Self::Read { source, .. }
+            | Self::Write { source, .. }
+            | Self::Array { source: ArrayError::Io(source), .. } => is_bad_path(source),
+            Self::Memory { .. } => false,
+            Self::Array { .. }
+            | Self::UnknownPort { .. }
+            | Self::MissingInput(_)
+            | Self::Repeated { .. }
+            | Self::SoundOutput(_) => true,
+        }
+    }
+}
+
+fn is_bad_path(error: &io::Error) -> bool {
+    use io::ErrorKind::*;
+    matches!(
+        error.kind(),
+        NotFound
+            | PermissionDenied
+            | IsADirectory
+            | NotADirectory
+            | AlreadyExists
+            | InvalidFilename
+    )
+}
+
+/// What to type, where the library's message cannot know.
+fn advice(error: &fftsmith::Error) -> String {
+    match error {
+        fftsmith::Error::Compile(CompileError::MissingExtent(name)) => {
+            format!("; give it with --dim {}=N", name.escape_debug())
+        }
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,54 @@
+//! What the commands print.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use fftsmith::{CodeObject, Compilation, Graph};
+use serde_json::{Value, json};
+
+use crate::error::Error;
+
+/// Prints a line on standard output. A reader that has left, as `head` does, is no failure.
+pub fn print(text: impl Display) -> Result<(), Error> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(source) if source.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::Write { path: "standard output".into(), source })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Prints a message on standard error.
+pub fn say(kind: &str, message: impl Display) {
+    // There is nowhere to report that this failed.
+    let _ = writeln!(io::stderr(), "{kind}: {message}");
+}
+
+/// The JSON report of `run`, and with files that of `compile`.
+pub fn compiled(graph: &Graph, target: &str, compilation: &Compilation, files: bool) -> Value {
+    json!({
+        "hash": graph.hash().to_string(),
+        "target": target,
+        "compiled": fftsmith::kernels_compiled(),
+        "plan_ms": compilation.time.as_secs_f64() * 1e3,
+        "kernels": compilation.kernels.iter().map(|it| kernel(it, files)).collect::<Value>(),
+    })
+}
+
+fn kernel(kernel: &CodeObject, with_file: bool) -> Value {
+    let mut object = json!({
+        "name": kernel.name,
+        "workgroup_size": kernel.workgroup_size,
+        "transforms_per_workgroup": kernel.transforms_per_workgroup,
+        "lds_bytes": kernel.shared_bytes,
+    });
+    if let Some(used) = kernel.resources {
+        object["vector_registers"] = used.vector_registers.into();
+        object["scalar_registers"] = used.scalar_registers.into();
+        object["scratch_bytes"] = used.scratch_bytes.into();
+    }
+    if with_file {
+        object["file"] = kernel.file_name.as_str().into();
+    }
+    object
+}

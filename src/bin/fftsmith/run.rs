@@ -1,0 +1,135 @@
+//! `fftsmith run`.
+
+use std::path::{Path, PathBuf};
+
+use fftsmith::{Compiler, Device, Input, Layout, Output, Plan, Port, View, ViewMut};
+use fftsmith_dsl::model;
+
+use crate::arguments::{Run, check_distinct};
+use crate::array::{Array, ArrayFile};
+use crate::error::Error;
+use crate::header::ArrayError;
+use crate::output::{self, Outputs};
+use crate::plan_file::{PlanFile, fault_in};
+use crate::report;
+
+/// All that can be refused is refused before the device is opened or an array is allocated.
+pub fn run(arguments: &Run) -> Result<(), Error> {
+    let plan = PlanFile::read(&arguments.source.plan)?;
+    let (graph, options) = (&plan.graph, arguments.source.options());
+    let sources = files_of("input", graph.inputs(), &arguments.inputs)?;
+    let destinations = files_of("output", graph.outputs(), &arguments.outputs)?;
+    check_destinations(&arguments.outputs)?;
+
+    let sources = graph.inputs().iter().zip(sources).map(|(port, path)| Source::open(port, path));
+    let sources = sources.collect::<Result<Vec<_>, _>>()?;
+    let shapes: Vec<_> = sources.iter().map(|source| source.file.shape()).collect();
+    let extents = model::bind(graph, &shapes).map_err(|error| {
+        let source = sources.iter().find(|source| Some(source.port.name()) == error.node());
+        fault_in(source.map_or(&arguments.source.plan, |source| source.path), error)
+    })?;
+    let output_shapes = plan.check(model::output_shapes(graph, &extents))?;
+
+    let device = arguments.device.as_deref().map_or_else(Device::best, Device::open)?;
+    // The run then finds this program in the cache.
+    let compiler = Compiler::new(device.target()).options(&options);
+    let extents = model::dag(graph).extents.iter().zip(extents);
+    let compiler = extents.fold(compiler, |it, (name, value)| it.extent(name, value as usize));
+    let compilation = plan.check(compiler.compile(graph))?;
+
+    let inputs = sources.into_iter().map(Source::read).collect::<Result<Vec<_>, _>>()?;
+    let outputs = graph.outputs().iter().zip(&output_shapes);
+    let outputs = outputs.map(|(port, shape)| Array::zeros(port.dtype(), shape));
+    let mut outputs = outputs.collect::<Result<Vec<_>, _>>()?;
+    let runnable = plan.check(Plan::with_options(&device, graph, &options))?;
+    plan.check(execute(&runnable, &inputs, &mut outputs))?;
+    drop(inputs);
+
+    let mut files = Outputs::default();
+    for (array, path) in outputs.iter().zip(destinations) {
+        path.map_or(Ok(()), |path| files.write(path, |file| array.write(file)))?;
+    }
+    if arguments.json {
+        let report = report::compiled(graph, device.target(), &compilation, false);
+        report::print(format_args!("{report:#}"))?;
+    }
+    files.commit()
+}
+
+/// The file of each port, where one is given.
+fn files_of<'a>(
+    role: &'static str,
+    ports: &[Port],
+    given: &'a [(String, PathBuf)],
+) -> Result<Vec<Option<&'a Path>>, Error> {
+    check_distinct(role, given.iter().map(|(name, _)| name))?;
+    let mut files = vec![None; ports.len()];
+    for (name, path) in given {
+        let Some(position) = ports.iter().position(|port| port.name() == name) else {
+            let known = ports.iter().map(|port| port.name().to_owned()).collect();
+            return Err(Error::UnknownPort { role, name: name.clone(), known });
+        };
+        files[position] = Some(path.as_path());
+    }
+    Ok(files)
+}
+
+fn check_destinations(outputs: &[(String, PathBuf)]) -> Result<(), Error> {
+    let mut files = Vec::new();
+    for (_, path) in outputs {
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wav")) {
+            return Err(Error::SoundOutput(path.clone()));
+        }
+        if !output::is_stream(path) {
+            let file = output::resolve(path);
+            files.push(file.map_err(|source| Error::Write { path: path.clone(), source })?);
+        }
+    }
+    check_distinct("the output file", files)
+}
+
+fn execute(plan: &Plan, inputs: &[Array], outputs: &mut [Array]) -> Result<(), fftsmith::Error> {
+    let (mut readable, mut writable) = (Vec::new(), Vec::new());
+    for array in inputs {
+        let layout = Layout::contiguous(array.shape())?;
+        readable.push(View::from_bytes(array.bytes(), array.dtype(), layout)?);
+    }
+    for array in outputs {
+        let (dtype, layout) = (array.dtype(), Layout::contiguous(array.shape())?);
+        writable.push(ViewMut::from_bytes(array.bytes_mut(), dtype, layout)?);
+    }
+    let inputs: Vec<_> = readable.iter().map(|view| view as &dyn Input).collect();
+    let mut outputs: Vec<_> = writable.iter_mut().map(|view| view as &mut dyn Output).collect();
+    plan.run(&inputs, &mut outputs)
+}
+
+/// An input and its file.
+struct Source<'a> {
+    port: &'a Port,
+    path: &'a Path,
+    file: ArrayFile,
+}
+
+impl<'a> Source<'a> {
+    fn open(port: &'a Port, path: Option<&'a Path>) -> Result<Self, Error> {
+        let missing = || Error::MissingInput(port.name().escape_debug().to_string());
+        let path = path.ok_or_else(missing)?;
+        let file = ArrayFile::open(path, port.dtype(), port.shape().len());
+        Ok(Self { port, path, file: file.map_err(|error| unreadable(port, path, error))? })
+    }
+
+    fn read(self) -> Result<Array, Error> {
+        let Self { port, path, file } = self;
+        if let Some(stored) = file.other_type() {
+            let (path, dtype) = (path.display(), port.dtype());
+            report::say("note", format_args!("{path}: converting {stored} to {dtype}"));
+        }
+        let mut array = Array::zeros(port.dtype(), file.shape())?;
+        file.read_into(&mut array).map_err(|error| unreadable(port, path, error))?;
+        Ok(array)
+    }
+}
+
+fn unreadable(port: &Port, path: &Path, source: ArrayError) -> Error {
+    Error::Array { path: path.to_owned(), name: port.name().to_owned(), source }
+}

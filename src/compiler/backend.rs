@@ -1,0 +1,99 @@
+//! The back ends, chosen by the name of a target.
+
+use std::hash::Hash;
+
+use fftsmith_ir::{Binary, Kernel, Target};
+
+use super::CompileError;
+
+/// A form of a kernel's code as text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Listing {
+    /// The target's assembly language.
+    Assembly,
+    /// LLVM IR, on GPU targets.
+    Llvm,
+    /// The IR that fftsmith gives to every back end. Its form may change with any release.
+    Ir,
+}
+
+/// A target, with the functions that compile for it.
+pub(super) struct Backend {
+    pub(super) target: Target,
+    /// That of a file with a kernel's code.
+    pub(super) extension: &'static str,
+    version: String,
+    compile: fn(&Kernel, &Target) -> Result<Binary, CompileError>,
+    listing: fn(&Kernel, &Target, Listing) -> Result<String, CompileError>,
+}
+
+/// The back end in `$vendor` for the target `$name`, if the build has `$feature`.
+macro_rules! gpu {
+    ($name:expr, $feature:literal, $vendor:ident, $extension:literal) => {{
+        #[cfg(feature = $feature)]
+        let backend = $vendor::target($name)
+            .map(|target| Backend {
+                target,
+                extension: $extension,
+                version: $vendor::version(),
+                compile: |kernel, target| $vendor::compile(kernel, target).map_err(failed),
+                listing: |kernel, target, form| match form {
+                    Listing::Assembly => {
+                        $vendor::listing(kernel, target, $vendor::Listing::Assembly).map_err(failed)
+                    }
+                    Listing::Llvm => {
+                        $vendor::listing(kernel, target, $vendor::Listing::Llvm).map_err(failed)
+                    }
+                    Listing::Ir => Ok(kernel.to_string()),
+                },
+            })
+            .map_err(|error| CompileError::Processor(error.into()));
+        #[cfg(not(feature = $feature))]
+        let backend = Err(CompileError::MissingFeature { target: $name.into(), feature: $feature });
+        backend
+    }};
+}
+
+impl Backend {
+    pub(super) fn named(name: &str) -> Result<Self, CompileError> {
+        match name {
+            "cpu" => Ok(Self::cpu()),
+            _ if name.starts_with("gfx") => gpu!(name, "amdgpu", fftsmith_backend_amdgpu, "hsaco"),
+            _ if name.starts_with("sm_") => gpu!(name, "nvptx", fftsmith_backend_nvptx, "ptx"),
+            _ => Err(CompileError::UnknownTarget(name.to_owned())),
+        }
+    }
+
+    fn cpu() -> Self {
+        use fftsmith_backend_cpu as cpu;
+        Self {
+            target: cpu::target(),
+            extension: "bin",
+            version: cpu::version(),
+            compile: |kernel, target| cpu::compile(kernel, target).map_err(failed),
+            listing: |kernel, target, form| match form {
+                Listing::Assembly => cpu::listing(kernel, target).map_err(failed),
+                Listing::Llvm => Err(CompileError::NoLlvm),
+                Listing::Ir => Ok(kernel.to_string()),
+            },
+        }
+    }
+
+    /// All of the back end that shapes the code, for cache keys.
+    pub(super) fn identity(&self) -> impl Hash {
+        (&self.target, &self.version)
+    }
+
+    pub(super) fn compile(&self, kernel: &Kernel) -> Result<Binary, CompileError> {
+        (self.compile)(kernel, &self.target)
+    }
+
+    pub(super) fn listing(&self, kernel: &Kernel, form: Listing) -> Result<String, CompileError> {
+        (self.listing)(kernel, &self.target, form)
+    }
+}
+
+fn failed(cause: impl std::error::Error + Send + Sync + 'static) -> CompileError {
+    CompileError::failed("the back end")(cause)
+}

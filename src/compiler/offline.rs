@@ -1,0 +1,187 @@
+//! Compiling for a named target, without a device.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use fftsmith_dsl::{Graph, model};
+use fftsmith_ir::ExprError;
+use fftsmith_optimizer::{Aliasing, LayoutClass};
+
+use super::{
+    Backend, CodeObject, Compilation, CompileError, Explanation, Listing, Options, lower, parallel,
+    program,
+};
+use crate::geometry::{have_same_rows, sharing};
+
+/// Compiles and explains graphs for a target that this machine need not have.
+///
+/// It shares its caches with the plans of devices.
+///
+/// ```
+/// use fftsmith::{Builder, Compiler, DType};
+///
+/// let b = Builder::new("spectrum");
+/// let graph = b.build([("y", b.input("x", DType::Complex64, ("batch", "n")).fft())])?;
+/// let compiler = Compiler::new("cpu").extent("n", 64);
+///
+/// assert_eq!(compiler.compile(&graph)?.kernels.len(), 1);
+/// let explanation = compiler.explain(&graph)?;
+/// assert_eq!(explanation.bytes, explanation.minimum_bytes);
+/// # Ok::<(), fftsmith::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Compiler {
+    target: String,
+    extents: BTreeMap<String, u64>,
+    buffers: Buffers,
+    options: Options,
+    cache_dir: Option<PathBuf>,
+}
+
+/// The buffers that a [`Compiler`]'s code serves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Buffers {
+    /// Separate ones in row-major order.
+    #[default]
+    Contiguous,
+    /// Separate ones of any strides and alignment.
+    Strided,
+    /// Those of [`Plan::run_in_place`](crate::Plan::run_in_place).
+    InPlace,
+}
+
+impl Buffers {
+    /// The class that a plan finds such buffers to have.
+    fn class(self, graph: &Graph) -> Result<LayoutClass, CompileError> {
+        let (strided, aliasing) = match self {
+            Self::Contiguous => (false, Aliasing::Separate),
+            Self::Strided => (true, Aliasing::Separate),
+            Self::InPlace => {
+                let pair @ [input, output] = sharing(graph).or(Err(CompileError::NotInPlace))?;
+                let padded = input.sizes != output.sizes || input.size() != output.size();
+                match have_same_rows(pair) {
+                    true => (padded, Aliasing::InPlace),
+                    false => (false, Aliasing::Overlapping),
+                }
+            }
+        };
+        Ok(LayoutClass { strided, aliasing })
+    }
+}
+
+impl Compiler {
+    /// A compiler for `cpu`, an AMD target such as `gfx90a:xnack-`, or one such as `sm_90`.
+    pub fn new(target: impl Into<String>) -> Self {
+        Self {
+            target: target.into(),
+            extents: BTreeMap::new(),
+            buffers: Buffers::default(),
+            options: Options::default(),
+            cache_dir: crate::device::variable("FFTSMITH_CACHE_DIR"),
+        }
+    }
+
+    /// The value of a named extent. Only those that decide the length of a transform or a
+    /// generator need one; the code serves every value of the others.
+    pub fn extent(mut self, name: impl Into<String>, value: usize) -> Self {
+        self.extents.insert(name.into(), value as u64);
+        self
+    }
+
+    /// The buffers to serve.
+    pub fn buffers(self, buffers: Buffers) -> Self {
+        Self { buffers, ..self }
+    }
+
+    /// The options.
+    pub fn options(self, options: &Options) -> Self {
+        Self { options: options.clone(), ..self }
+    }
+
+    /// A directory for compiled kernels, created if missing. It replaces `FFTSMITH_CACHE_DIR`.
+    pub fn cache_dir(self, directory: impl Into<PathBuf>) -> Self {
+        Self { cache_dir: Some(directory.into()), ..self }
+    }
+
+    /// Keeps compiled kernels in memory only, whatever `FFTSMITH_CACHE_DIR` says.
+    pub fn no_cache_dir(self) -> Self {
+        Self { cache_dir: None, ..self }
+    }
+
+    /// The code of a graph.
+    pub fn compile(&self, graph: &Graph) -> Result<Compilation, CompileError> {
+        let start = Instant::now();
+        let extension = Backend::named(&self.target)?.extension;
+        let (graph, cache_dir) = (self.specialise(graph)?, self.cache_dir.as_deref());
+        let layout = self.buffers.class(&graph)?;
+        let program = program(&graph, &self.target, layout, &self.options, cache_dir)?;
+        let kernels = program.launches.iter();
+        let kernels = kernels.map(|it| CodeObject::new(it, &program.kernels[it.kernel], extension));
+        Ok(Compilation { kernels: kernels.collect(), time: start.elapsed() })
+    }
+
+    /// The name and the text of each distinct kernel. Listings are made anew, not cached.
+    pub fn listings(
+        &self,
+        graph: &Graph,
+        form: Listing,
+    ) -> Result<Vec<(String, String)>, CompileError> {
+        let (backend, graph) = (Backend::named(&self.target)?, self.specialise(graph)?);
+        let layout = self.buffers.class(&graph)?;
+        let (_, program) = lower(&graph, &backend, layout, &self.options)?;
+        parallel::map(&program.kernels, |it| Ok((it.name.clone(), backend.listing(it, form)?)))
+    }
+
+    /// What [`compile`](Self::compile) would make of a graph. It does not run the back end.
+    ///
+    /// Bytes are counted with 1024 for each extent without a value, or with another power of two
+    /// if the graph does not allow that.
+    pub fn explain(&self, graph: &Graph) -> Result<Explanation, CompileError> {
+        let (backend, graph) = (Backend::named(&self.target)?, self.specialise(graph)?);
+        let (layout, extents) = (self.buffers.class(&graph)?, self.sample_extents(&graph)?);
+        let (schedule, program) = lower(&graph, &backend, layout, &self.options)?;
+        Explanation::new(graph, schedule.report(), &program, extents).map_err(|error| match error {
+            ExprError::Overflow => CompileError::TooLarge,
+            other => CompileError::failed("counting bytes")(other),
+        })
+    }
+
+    /// The given value of each of a graph's extents.
+    fn values(&self, graph: &Graph) -> Vec<Option<u64>> {
+        model::dag(graph).extents.iter().map(|name| self.extents.get(name).copied()).collect()
+    }
+
+    /// The graph with numbers for the extents that shape its code.
+    fn specialise(&self, graph: &Graph) -> Result<Graph, CompileError> {
+        let known = &model::dag(graph).extents;
+        if let Some(name) = self.extents.keys().find(|name| !known.contains(name)) {
+            return Err(CompileError::UnknownExtent { name: name.clone(), known: known.clone() });
+        }
+        let given = self.values(graph);
+        if let Some(all) = given.iter().copied().collect::<Option<Vec<_>>>() {
+            model::output_shapes(graph, &all)?;
+        }
+        let mut values = vec![None; known.len()];
+        for &extent in model::specialising(graph) {
+            let missing = || CompileError::MissingExtent(known[extent].clone());
+            values[extent] = Some(given[extent].ok_or_else(missing)?);
+        }
+        Ok(model::specialise(graph, &values)?)
+    }
+
+    /// Values for all extents that the graph allows, with a power of two for those not given.
+    fn sample_extents(&self, graph: &Graph) -> Result<Vec<u64>, CompileError> {
+        let given = self.values(graph);
+        let Some(open) = given.iter().position(Option::is_none) else {
+            return Ok(given.into_iter().flatten().collect());
+        };
+        let samples = (10..=30).chain((0..10).rev());
+        samples
+            .map(|power| given.iter().map(|value| value.unwrap_or(1 << power)).collect::<Vec<_>>())
+            .find(|extents| model::output_shapes(graph, extents).is_ok())
+            .ok_or_else(|| CompileError::MissingExtent(model::dag(graph).extents[open].clone()))
+    }
+}
