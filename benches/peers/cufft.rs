@@ -1,0 +1,151 @@
+//! cuFFT, loaded at run time. It works in the primary context of CUDA's first device.
+
+use std::ffi::{c_int, c_void};
+use std::path::{Path, PathBuf};
+use std::{env, fs, ptr};
+
+use fftsmith::Stream;
+use libloading::Library;
+
+use crate::Outcome;
+use crate::cases::Kind;
+
+pub const FORWARD: c_int = -1;
+pub const INVERSE: c_int = 1;
+
+/// Calls a function that returns a status. Each argument states its C type.
+macro_rules! call {
+    ($cufft:expr, $name:expr, $($value:expr => $type:ty),*) => {
+        match $cufft.0.get::<unsafe extern "C" fn($($type),*) -> c_int>($name) {
+            Ok(function) => match function($($value),*) {
+                0 => Outcome::Ok(()),
+                status => Err(format!("{} failed with status {status}", $name).into()),
+            },
+            Err(error) => Err(error.into()),
+        }
+    };
+}
+
+pub struct Cufft(Library);
+
+/// A batch of contiguous transforms, without a workspace of its own.
+pub struct Transform<'a> {
+    cufft: &'a Cufft,
+    handle: c_int,
+    execute: &'static str,
+    takes_direction: bool,
+    pub workspace_bytes: usize,
+}
+
+impl Cufft {
+    /// Loads this file, or else the first in the usual places.
+    pub fn load(file: Option<&Path>) -> Outcome<Self> {
+        let files = file.map_or_else(candidates, |file| vec![file.into()]);
+        let mut tried = String::new();
+        for file in files {
+            // SAFETY: cuFFT's initialisers ask nothing of the caller.
+            match unsafe { Library::new(&file) } {
+                Ok(library) => return Ok(Self(library)),
+                Err(error) => tried += &format!("\n  {}: {error:?}", file.display()),
+            }
+        }
+        Err(format!("cuFFT did not load; name its file with --cufft. Tried:{tried}").into())
+    }
+
+    pub fn version(&self) -> Outcome<String> {
+        let mut number = 0;
+        // SAFETY: the function writes one integer.
+        unsafe { call!(self, "cufftGetVersion", &mut number => *mut c_int)? };
+        Ok(format!("{}.{}.{}", number / 1000, number / 100 % 10, number % 100))
+    }
+
+    pub fn plan(
+        &self,
+        kind: Kind,
+        double: bool,
+        shape: &[usize],
+        batch: usize,
+    ) -> Outcome<Transform<'_>> {
+        let (execute, cufft_type) = match (kind, double) {
+            (Kind::C2c | Kind::Matched, false) => ("cufftExecC2C", 0x29),
+            (Kind::R2c, false) => ("cufftExecR2C", 0x2a),
+            (Kind::C2r, false) => ("cufftExecC2R", 0x2c),
+            (Kind::C2c | Kind::Matched, true) => ("cufftExecZ2Z", 0x69),
+            (Kind::R2c, true) => ("cufftExecD2Z", 0x6a),
+            (Kind::C2r, true) => ("cufftExecZ2D", 0x6c),
+        };
+        let takes_direction = matches!(kind, Kind::C2c | Kind::Matched);
+        let mut shape: Vec<_> = shape.iter().map(|&n| n as i64).collect();
+        let mut handle = 0;
+        // SAFETY: the function writes one handle.
+        unsafe { call!(self, "cufftCreate", &mut handle => *mut c_int)? };
+        let mut plan =
+            Transform { cufft: self, handle, execute, takes_direction, workspace_bytes: 0 };
+        // SAFETY: the handle is live, and the rank is the shape's. Null embeddings mean contiguous
+        // data, whatever the strides and distances.
+        unsafe {
+            call!(self, "cufftSetAutoAllocation", handle => c_int, 0 => c_int)?;
+            call!(self, "cufftMakePlanMany64", handle => c_int,
+                shape.len() as c_int => c_int, shape.as_mut_ptr() => *mut i64,
+                ptr::null_mut() => *mut i64, 1 => i64, 1 => i64,
+                ptr::null_mut() => *mut i64, 1 => i64, 1 => i64,
+                cufft_type => c_int, batch as i64 => i64, &mut plan.workspace_bytes => *mut usize)?;
+        }
+        Ok(plan)
+    }
+}
+
+impl Transform<'_> {
+    /// Queues the transforms. Real ones ignore the direction, and `C2r` may overwrite its input.
+    ///
+    /// # Safety
+    ///
+    /// The addresses hold what the plan needs, and until the work ends only `stream` uses them.
+    pub unsafe fn enqueue<X, Y>(
+        &self,
+        stream: &Stream,
+        workspace: *mut u8,
+        input: *mut X,
+        output: *mut Y,
+        direction: c_int,
+    ) -> Outcome<()> {
+        let &Self { cufft, handle, execute, .. } = self;
+        // SAFETY: the handle is live, and the caller vouches for the memory.
+        unsafe {
+            call!(cufft, "cufftSetStream", handle => c_int, stream.as_raw() => *mut c_void)?;
+            call!(cufft, "cufftSetWorkArea", handle => c_int, workspace => *mut u8)?;
+            match self.takes_direction {
+                true => call!(cufft, execute, handle => c_int, input => *mut X, output => *mut Y,
+                    direction => c_int),
+                false => call!(cufft, execute, handle => c_int, input => *mut X, output => *mut Y),
+            }
+        }
+    }
+}
+
+impl Drop for Transform<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live, and never used again.
+        let _ = unsafe { call!(self.cufft, "cufftDestroy", self.handle => c_int) };
+    }
+}
+
+/// The loader's path, the toolkits, then NVIDIA's wheels in each Python on `PATH`.
+fn candidates() -> Vec<PathBuf> {
+    let mut folders = vec![PathBuf::new()];
+    let toolkits = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os);
+    let toolkits = toolkits.chain(["/usr/local/cuda".into(), "/opt/cuda".into()]);
+    folders.extend(toolkits.map(|toolkit| Path::new(&toolkit).join("lib64")));
+    for bin in env::split_paths(&env::var_os("PATH").unwrap_or_default()) {
+        for python in fs::read_dir(bin.join("../lib")).into_iter().flatten().flatten() {
+            for packages in ["site-packages", "dist-packages"] {
+                let wheels = fs::read_dir(python.path().join(packages).join("nvidia"));
+                folders
+                    .extend(wheels.into_iter().flatten().flatten().map(|it| it.path().join("lib")));
+            }
+        }
+    }
+    let files = ["libcufft.so.12", "libcufft.so.11"].into_iter();
+    let files = files.flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+    files.filter(|file| file.is_relative() || file.exists()).collect()
+}
