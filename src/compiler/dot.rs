@@ -16,57 +16,51 @@ impl fmt::Display for Dot<'_> {
         writeln!(f, "digraph plan {{\n  label={};\n  labelloc=t;", quoted(&[graph.name()]))?;
         writeln!(f, "  node [shape=box, style=rounded];")?;
 
-        // A node that several kernels compute is drawn in each. Its users take the latest drawing.
-        let mut drawn: Vec<Option<String>> = vec![None; dag.nodes.len()];
-        let mut in_a_kernel = vec![false; dag.nodes.len()];
-        steps.iter().flat_map(|step| &step.positions).for_each(|&node| in_a_kernel[node] = true);
-        let outside: Vec<usize> =
-            (0..dag.nodes.len()).filter(|&n| !in_a_kernel[n] || n < dag.inputs.len()).collect();
-        for &node in &outside {
-            let style = if node < dag.inputs.len() { "bold" } else { "\"rounded,dashed\"" };
-            writeln!(f, "  n{node} [label={}, style={style}];", label(dag, node))?;
-            drawn[node] = Some(format!("n{node}"));
-        }
-
-        let mut edges = Vec::new();
+        // The kernels, counted from 1, in which each node is drawn; 0 stands for outside them all.
+        let mut places = vec![Vec::new(); dag.nodes.len()];
         for (number, step) in (1..).zip(steps) {
-            let title =
-                quoted(&[&format!("{number}: {}", step.name), &format!("{} bytes", step.bytes)]);
+            let bytes = format!("{} bytes", step.bytes);
+            let title = quoted(&[&format!("{number}: {}", step.name), &bytes]);
             writeln!(f, "  subgraph cluster_{number} {{\n    label={title};")?;
             let mut nodes = step.positions.clone();
             nodes.retain(|&node| node >= dag.inputs.len());
-            nodes.sort_unstable();
             if nodes.is_empty() {
                 writeln!(f, "    k{number} [label=\"copy\"];")?;
             }
             for node in nodes {
-                let id = format!("k{number}n{node}");
-                writeln!(f, "    {id} [label={}];", label(dag, node))?;
-                match drawn[node].replace(id.clone()) {
-                    Some(earlier) => edges.push(format!("{earlier} -> {id} [style=dotted]")),
-                    None => edges.extend(arguments(dag, node, &drawn)),
-                }
+                writeln!(f, "    k{number}n{node} [label={}];", label(dag, node))?;
+                places[node].push(number);
             }
             writeln!(f, "  }}")?;
         }
-        edges.extend(outside.iter().flat_map(|&node| arguments(dag, node, &drawn)));
+        for (node, kernels) in places.iter_mut().enumerate().filter(|(_, it)| it.is_empty()) {
+            let style = if node < dag.inputs.len() { "bold" } else { "\"rounded,dashed\"" };
+            writeln!(f, "  k0n{node} [label={}, style={style}];", label(dag, node))?;
+            kernels.push(0);
+        }
 
+        // A user takes the drawing in its own kernel, or else the last.
+        let source = |node: usize, user: usize| {
+            let kernels = &places[node];
+            let kernel = if kernels.contains(&user) { user } else { kernels[kernels.len() - 1] };
+            format!("k{kernel}n{node}")
+        };
+        for (node, kernels) in places.iter().enumerate() {
+            for &arg in &dag.nodes[node].args {
+                writeln!(f, "  {} -> k{}n{node};", source(arg, kernels[0]), kernels[0])?;
+            }
+            for [earlier, later] in kernels.array_windows() {
+                writeln!(f, "  k{earlier}n{node} -> k{later}n{node} [style=dotted];")?;
+            }
+        }
         for (number, (port, &node)) in graph.outputs().iter().zip(&dag.outputs).enumerate() {
             let shape: Vec<_> = port.shape().iter().map(ToString::to_string).collect();
             let kind = format!("output {} [{}]", port.dtype(), shape.join(", "));
             writeln!(f, "  out{number} [label={}, style=bold];", quoted(&[port.name(), &kind]))?;
-            edges.extend(drawn[node].iter().map(|id| format!("{id} -> out{number}")));
+            writeln!(f, "  {} -> out{number};", source(node, 0))?;
         }
-        edges.iter().try_for_each(|edge| writeln!(f, "  {edge};"))?;
         writeln!(f, "}}")
     }
-}
-
-/// The edges into the latest drawing of a node.
-fn arguments(dag: &Dag, node: usize, drawn: &[Option<String>]) -> Vec<String> {
-    let edge =
-        |&arg: &usize| Some(format!("{} -> {}", drawn[arg].as_ref()?, drawn[node].as_ref()?));
-    dag.nodes[node].args.iter().filter_map(edge).collect()
 }
 
 fn label(dag: &Dag, node: usize) -> String {

@@ -16,6 +16,7 @@ use crate::error::Error;
 #[command(name = "fftsmith", version, after_help = EXAMPLES)]
 pub enum Command {
     /// Run a plan on .npy or .wav files
+    #[command(override_usage = "fftsmith run <PLAN> -i <NAME=FILE>... -o <NAME=FILE>... [OPTIONS]")]
     Run(Run),
     /// Write a plan's code objects; needs no GPU
     Compile(Compile),
