@@ -7,24 +7,12 @@ use std::{env, fs, ptr};
 use fftsmith::Stream;
 use libloading::Library;
 
-use crate::Outcome;
 use crate::cases::Kind;
+use crate::foreign::call;
+use crate::{Outcome, describe};
 
 pub const FORWARD: c_int = -1;
 pub const INVERSE: c_int = 1;
-
-/// Calls a function that returns a status. Each argument states its C type.
-macro_rules! call {
-    ($cufft:expr, $name:expr, $($value:expr => $type:ty),*) => {
-        match $cufft.0.get::<unsafe extern "C" fn($($type),*) -> c_int>($name) {
-            Ok(function) => match function($($value),*) {
-                0 => Outcome::Ok(()),
-                status => Err(format!("{} failed with status {status}", $name).into()),
-            },
-            Err(error) => Err(error.into()),
-        }
-    };
-}
 
 pub struct Cufft(Library);
 
@@ -46,7 +34,7 @@ impl Cufft {
             // SAFETY: cuFFT's initialisers ask nothing of the caller.
             match unsafe { Library::new(&file) } {
                 Ok(library) => return Ok(Self(library)),
-                Err(error) => tried += &format!("\n  {}: {error:?}", file.display()),
+                Err(error) => tried += &format!("\n  {}: {}", file.display(), describe(&error)),
             }
         }
         Err(format!("cuFFT did not load; name its file with --cufft. Tried:{tried}").into())
@@ -55,7 +43,7 @@ impl Cufft {
     pub fn version(&self) -> Outcome<String> {
         let mut number = 0;
         // SAFETY: the function writes one integer.
-        unsafe { call!(self, "cufftGetVersion", &mut number => *mut c_int)? };
+        unsafe { call!(self.0, "cufftGetVersion", &mut number => *mut c_int)? };
         Ok(format!("{}.{}.{}", number / 1000, number / 100 % 10, number % 100))
     }
 
@@ -78,14 +66,14 @@ impl Cufft {
         let mut shape: Vec<_> = shape.iter().map(|&n| n as i64).collect();
         let mut handle = 0;
         // SAFETY: the function writes one handle.
-        unsafe { call!(self, "cufftCreate", &mut handle => *mut c_int)? };
+        unsafe { call!(self.0, "cufftCreate", &mut handle => *mut c_int)? };
         let mut plan =
             Transform { cufft: self, handle, execute, takes_direction, workspace_bytes: 0 };
         // SAFETY: the handle is live, and the rank is the shape's. Null embeddings mean contiguous
         // data, whatever the strides and distances.
         unsafe {
-            call!(self, "cufftSetAutoAllocation", handle => c_int, 0 => c_int)?;
-            call!(self, "cufftMakePlanMany64", handle => c_int,
+            call!(self.0, "cufftSetAutoAllocation", handle => c_int, 0 => c_int)?;
+            call!(self.0, "cufftMakePlanMany64", handle => c_int,
                 shape.len() as c_int => c_int, shape.as_mut_ptr() => *mut i64,
                 ptr::null_mut() => *mut i64, 1 => i64, 1 => i64,
                 ptr::null_mut() => *mut i64, 1 => i64, 1 => i64,
@@ -112,12 +100,14 @@ impl Transform<'_> {
         let &Self { cufft, handle, execute, .. } = self;
         // SAFETY: the handle is live, and the caller vouches for the memory.
         unsafe {
-            call!(cufft, "cufftSetStream", handle => c_int, stream.as_raw() => *mut c_void)?;
-            call!(cufft, "cufftSetWorkArea", handle => c_int, workspace => *mut u8)?;
+            call!(cufft.0, "cufftSetStream", handle => c_int, stream.as_raw() => *mut c_void)?;
+            call!(cufft.0, "cufftSetWorkArea", handle => c_int, workspace => *mut u8)?;
             match self.takes_direction {
-                true => call!(cufft, execute, handle => c_int, input => *mut X, output => *mut Y,
+                true => call!(cufft.0, execute, handle => c_int, input => *mut X, output => *mut Y,
                     direction => c_int),
-                false => call!(cufft, execute, handle => c_int, input => *mut X, output => *mut Y),
+                false => {
+                    call!(cufft.0, execute, handle => c_int, input => *mut X, output => *mut Y)
+                }
             }
         }
     }
@@ -126,7 +116,7 @@ impl Transform<'_> {
 impl Drop for Transform<'_> {
     fn drop(&mut self) {
         // SAFETY: the handle is live, and never used again.
-        let _ = unsafe { call!(self.cufft, "cufftDestroy", self.handle => c_int) };
+        let _ = unsafe { call!(self.cufft.0, "cufftDestroy", self.handle => c_int) };
     }
 }
 

@@ -3,16 +3,37 @@
 //! ```text
 //! cargo bench --bench peers                          # every listed case, beside cuFFT
 //! cargo bench --bench peers -- r2c-f32 c2c-f64-1234  # some listed cases, and another
+//! cargo bench --bench peers -- workloads             # with and without the optimizer
+//! cargo bench --bench peers -- cold                  # planning, beside hipRTC
 //! ```
 //!
 //! The binary needs no checkout, so it can be copied to a machine with a GPU.
 
+// Transforms beside cuFFT.
 mod cases;
 mod cufft;
-mod measure;
 mod rig;
-mod table;
 mod transforms;
+
+// Pipelines with and without the optimizer.
+mod pipelines;
+#[path = "../common/workloads.rs"]
+mod workloads;
+
+// Planning beside hipRTC.
+#[cfg(feature = "amdgpu")]
+mod cold;
+#[cfg(feature = "amdgpu")]
+mod hiprtc;
+#[cfg(feature = "amdgpu")]
+#[path = "../common/stages.rs"]
+mod stages;
+
+// What they share.
+mod arrays;
+mod foreign;
+mod measure;
+mod table;
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -25,7 +46,9 @@ type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 /// Times fftsmith beside cuFFT and a copy, on the best device or on FFTSMITH_DEVICE.
 #[derive(Parser)]
-struct Arguments {
+struct CommandLine {
+    #[command(subcommand)]
+    mode: Option<Mode>,
     #[command(flatten)]
     transforms: transforms::Arguments,
     /// Also writes the table to this file
@@ -36,8 +59,17 @@ struct Arguments {
     bench: bool,
 }
 
+#[derive(clap::Subcommand)]
+enum Mode {
+    /// Times ten pipelines with and without the optimizer
+    Workloads(pipelines::Arguments),
+    /// Times cold plans for gfx942 beside hipRTC, without a GPU
+    #[cfg(feature = "amdgpu")]
+    Cold(cold::Arguments),
+}
+
 fn main() -> ExitCode {
-    match run(&Arguments::parse()) {
+    match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {}", describe(&*error));
@@ -46,8 +78,18 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(arguments: &Arguments) -> Outcome<()> {
-    transforms::run(&Device::best()?, &arguments.transforms, arguments.csv.as_deref())
+fn run() -> Outcome<()> {
+    #[cfg(feature = "amdgpu")]
+    if stages::serve(cold::work)? {
+        return Ok(());
+    }
+    let CommandLine { mode, transforms, csv, .. } = CommandLine::parse();
+    match mode {
+        None => transforms::run(&Device::best()?, &transforms, csv.as_deref()),
+        Some(Mode::Workloads(it)) => pipelines::run(&Device::best()?, &it, csv.as_deref()),
+        #[cfg(feature = "amdgpu")]
+        Some(Mode::Cold(it)) => cold::run(&it, csv.as_deref()),
+    }
 }
 
 /// An error with its causes.

@@ -46,8 +46,9 @@ pub fn geometric_mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     (values.map(f64::ln).sum::<f64>() / count).exp()
 }
 
-/// The relative L2 error of pairs of a value and its reference; NaN if any is.
-pub fn relative_error(pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
+/// The relative L2 error; NaN if any value is.
+pub fn relative_error<T: Copy + Into<f64>>(values: &[T], reference: &[T]) -> f64 {
+    let pairs = values.iter().zip(reference).map(|(&x, &y)| (x.into(), y.into()));
     let add = |(error, norm), (x, y): (f64, f64)| (error + (x - y).powi(2), norm + y * y);
     let (error, norm) = pairs.fold((0.0, 0.0), add);
     f64::sqrt(error / norm)

@@ -8,27 +8,12 @@ use fftsmith::{
     Buffer, Compiler, Complex, Device, Element, Float, Graph, Input, Layouts, Output, Plan,
     Prepared, Stream,
 };
-use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
-use rayon::prelude::*;
 
 use crate::Outcome;
+use crate::arrays::{Sample, random};
 use crate::cases::{Case, Kind};
 use crate::cufft::{Cufft, FORWARD, INVERSE, Transform};
 use crate::measure::{relative_error, time, time_after};
-
-pub trait Real: Float + From<f32> + Into<f64> {
-    /// The largest relative error at which two transforms agree.
-    const TOLERANCE: f64;
-}
-
-impl Real for f32 {
-    const TOLERANCE: f64 = 5e-6;
-}
-
-impl Real for f64 {
-    const TOLERANCE: f64 = 2e-14;
-}
 
 /// Everything of a case that is compiled before any timing starts.
 pub struct Plans<'a> {
@@ -45,7 +30,7 @@ enum Helper<'a> {
     None,
     /// Makes a valid half spectrum of real values. Libraries differ on any other input.
     Spectrum(Transform<'a>),
-    Multiply(Prepared),
+    Multiply(Box<Prepared>),
 }
 
 /// Times in milliseconds.
@@ -86,7 +71,7 @@ impl<'a> Plans<'a> {
         let helper = match case.kind {
             Kind::C2c | Kind::R2c => Helper::None,
             Kind::C2r => Helper::Spectrum(plan(Kind::R2c)?),
-            Kind::Matched => Helper::Multiply(prepare(&case.multiply_graph()?)?),
+            Kind::Matched => Helper::Multiply(prepare(&case.multiply_graph()?)?.into()),
         };
         Ok(Self { case, batch, ours, theirs: plan(case.kind)?, helper, launches, milliseconds })
     }
@@ -111,7 +96,7 @@ impl<'a> Plans<'a> {
     }
 }
 
-impl<'a, T: Real> Rig<'a, T> {
+impl<'a, T: Float + Sample> Rig<'a, T> {
     /// Random inputs, and room for the largest of these cases.
     pub fn new(device: &Device, stream: &'a Stream, plans: &[&Plans]) -> Outcome<Self> {
         let most = |size: fn(&Plans) -> usize| plans.iter().map(|it| size(it)).fold(1, usize::max);
@@ -120,11 +105,7 @@ impl<'a, T: Real> Rig<'a, T> {
         let filter_len =
             most(|it| if it.case.kind == Kind::Matched { it.case.elements()[0] } else { 0 });
 
-        let mut values = vec![T::zeroed(); 2 * len];
-        values.par_chunks_mut(1 << 20).enumerate().for_each(|(seed, chunk)| {
-            let mut random = StdRng::seed_from_u64(seed as u64);
-            chunk.fill_with(|| random.random_range(-1.0_f32..1.0).into());
-        });
+        let values = random::<T>(2 * len, 0);
         Ok(Self {
             stream,
             workspace: Buffer::zeros(device, most(|it| it.workspace_bytes()))?,
@@ -157,7 +138,7 @@ impl<'a, T: Real> Rig<'a, T> {
         };
         let theirs: Vec<T> = result(Self::theirs)?;
         let ours = result(Self::ours)?;
-        Ok(relative_error(ours.into_iter().map(T::into).zip(theirs.into_iter().map(T::into))))
+        Ok(relative_error(&ours, &theirs))
     }
 
     fn time(&mut self, plans: &Plans, error: f64) -> Outcome<Measurement> {
@@ -228,13 +209,16 @@ impl<'a, T: Real> Rig<'a, T> {
 }
 
 /// Reads parts of a buffer as reals, and leaves NaN there, so that the next result is its own.
-fn take<T: Real, E: Element>(buffer: &mut Buffer<E>, parts: Vec<Range<usize>>) -> Outcome<Vec<T>> {
+fn take<T: Sample, E: Element>(
+    buffer: &mut Buffer<E>,
+    parts: Vec<Range<usize>>,
+) -> Outcome<Vec<T>> {
     let reals = parts[0].len() * size_of::<E>() / size_of::<T>();
     let mut values = vec![T::zeroed(); parts.len() * reals];
     for (part, values) in parts.iter().zip(values.chunks_mut(reals)) {
         buffer.read(part.start, cast_slice_mut(values))?;
     }
-    let poison = vec![T::from(f32::NAN); reals];
+    let poison = vec![T::nearest(f64::NAN); reals];
     parts.iter().try_for_each(|part| buffer.write(part.start, cast_slice(&poison)))?;
     Ok(values)
 }

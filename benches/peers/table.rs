@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::Outcome;
 
 /// The width of the first column, which names the row.
-const NAME_WIDTH: usize = 21;
+const NAME_WIDTH: usize = 22;
 
 pub struct Table {
     columns: &'static [&'static str],

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use fftsmith::Device;
+use fftsmith::{Device, Float};
 use rayon::prelude::*;
 
+use crate::arrays::Sample;
 use crate::cases::{self, Case, Kind};
 use crate::cufft::Cufft;
 use crate::measure::{geometric_mean, guarded};
-use crate::rig::{Measurement, Plans, Real, Rig};
+use crate::rig::{Measurement, Plans, Rig};
 use crate::table::Table;
 use crate::{Outcome, describe};
 
@@ -55,7 +56,7 @@ pub fn run(device: &Device, arguments: &Arguments, csv: Option<&Path>) -> Outcom
 }
 
 /// Prints a row for each case of one precision, and gives those that passed.
-fn measure<'a, T: Real>(
+fn measure<'a, T: Float + Sample>(
     device: &Device,
     cases: &[&(&'a Case, Outcome<Plans>)],
     table: &mut Table,

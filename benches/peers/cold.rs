@@ -1,0 +1,114 @@
+//! Cold plans, from graph to code object, beside hipRTC's time for an empty kernel.
+
+use std::path::Path;
+use std::time::Duration;
+
+use fftsmith::Compiler;
+
+use crate::cases::Case;
+use crate::measure::median;
+use crate::stages::{self, TARGET};
+use crate::table::Table;
+use crate::{Outcome, describe, hiprtc, workloads};
+
+const SHORT: [usize; 14] =
+    [64, 128, 256, 512, 1024, 2048, 4096, 100, 168, 243, 336, 625, 1000, 2187];
+const LONG: [usize; 2] = [1 << 24, 1_000_003];
+/// `of_hiprtc` is a time, over that of hipRTC's second kernel in a process: less is better.
+const COLUMNS: &[&str] = &["median_ms", "least_ms", "of_hiprtc"];
+/// hipRTC runs before every so many of our jobs, so that both meet the same load.
+const STRIDE: usize = 14;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The library to load
+    #[arg(long, value_name = "FILE", default_value = "libhiprtc.so")]
+    hiprtc: String,
+    /// How often each job runs
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+}
+
+/// A row: the words that a child gets, and its times in milliseconds.
+struct Job {
+    name: String,
+    words: [String; 2],
+    times: Outcome<Vec<f64>>,
+}
+
+impl Job {
+    fn new(name: impl Into<String>, verb: &str, subject: &str) -> Self {
+        Self { name: name.into(), words: [verb.into(), subject.into()], times: Ok(Vec::new()) }
+    }
+
+    fn run(&mut self) {
+        let Ok(times) = &mut self.times else { return };
+        match stages::in_child(&[&self.words[0], &self.words[1]]) {
+            Ok(time) => times.push(time.as_secs_f64() * 1e3),
+            Err(error) => self.times = Err(error),
+        }
+    }
+}
+
+/// What a child does.
+pub fn work(job: &[&str]) -> Outcome<Duration> {
+    match *job {
+        ["hiprtc-first", file] => hiprtc::empty_kernel(file, 0),
+        ["hiprtc-second", file] => hiprtc::empty_kernel(file, 1),
+        ["plan", case] => {
+            let graph = Case::parse(case).ok_or("no such case")?.graph()?;
+            Ok(Compiler::new(TARGET).compile(&graph)?.time)
+        }
+        ["optimize", name] => {
+            let found = workloads::all()?.into_iter().find(|(graph, _)| graph.name() == name);
+            stages::optimize(&found.ok_or("no such workload")?.0)
+        }
+        _ => Err("no such job".into()),
+    }
+}
+
+pub fn run(arguments: &Arguments, csv: Option<&Path>) -> Outcome<()> {
+    let mut peers = ["hiprtc-first", "hiprtc-second"].map(|it| Job::new(it, it, &arguments.hiprtc));
+    let mut jobs = Vec::new();
+    for lengths in [&SHORT[..], &LONG] {
+        for precision in ["f32", "f64"] {
+            let names = lengths.iter().map(|n| format!("c2c-{precision}-{n}"));
+            jobs.extend(names.map(|name| Job::new(&name, "plan", &name)));
+        }
+    }
+    for (graph, _) in workloads::all()? {
+        jobs.push(Job::new(format!("opt-{}", graph.name()), "optimize", graph.name()));
+    }
+
+    println!("{TARGET}, wall time in fresh processes; opt- is the optimizer alone");
+    let mut table = Table::new(COLUMNS, csv)?;
+    for _ in 0..arguments.rounds {
+        for some in jobs.chunks_mut(STRIDE) {
+            peers.iter_mut().chain(some).for_each(Job::run);
+        }
+    }
+
+    let middle = |job: &Job| job.times.as_ref().map_or(f64::NAN, |times| median(times.clone()));
+    let cells = |median: f64, least: f64| {
+        [
+            format!("{median:.2}"),
+            format!("{least:.2}"),
+            format!("{:.3}", median / middle(&peers[1])),
+        ]
+    };
+    let least = |job: &Job| job.times.iter().flatten().copied().fold(f64::NAN, f64::min);
+    for job in peers.iter().chain(&jobs) {
+        match &job.times {
+            Ok(_) => table.row(&job.name, &cells(middle(job), least(job)), "")?,
+            Err(error) => table.failure(&job.name, &[], &describe(&**error))?,
+        }
+    }
+    let (single, double) = jobs[..2 * SHORT.len()].split_at(SHORT.len());
+    for (name, jobs) in [("median-f32", single), ("median-f64", double)] {
+        if jobs.iter().all(|job| job.times.is_ok()) {
+            let over = |figure: &dyn Fn(&Job) -> f64| median(jobs.iter().map(figure).collect());
+            table.row(name, &cells(over(&middle), over(&least)), "of the lengths up to 4096")?;
+        }
+    }
+    table.finish()
+}

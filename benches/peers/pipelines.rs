@@ -1,0 +1,155 @@
+//! The workloads with and without the optimizer, beside a copy.
+
+use std::path::Path;
+
+use fftsmith::{Buffer, Compiler, Device, Graph, Input, Layouts, Options, Plan, Port, Prepared};
+use rayon::prelude::*;
+
+use crate::arrays::{self, Array, Fill};
+use crate::measure::{geometric_mean, guarded, time};
+use crate::table::Table;
+use crate::{Outcome, describe, workloads};
+
+/// `plain` is without the optimizer. `of_copy` and `of_plain` are speeds: more is better.
+const COLUMNS: &[&str] =
+    &["kernels", "plain", "ours_ms", "plain_ms", "copy_ms", "of_copy", "of_plain", "error"];
+/// The value of every run-time scalar.
+const SCALAR: f64 = 0.1;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Parts of the workloads' names. All ten by default
+    names: Vec<String>,
+    /// A batch for all workloads instead of their own. With it they run on the CPU too
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    batch: Option<u32>,
+}
+
+struct Compiled {
+    prepared: Prepared,
+    launches: usize,
+}
+
+struct Measurement {
+    /// Milliseconds with and without the optimizer.
+    times: [f64; 2],
+    copy: f64,
+    error: f64,
+    tolerance: f64,
+}
+
+pub fn run(device: &Device, arguments: &Arguments, csv: Option<&Path>) -> Outcome<()> {
+    let (mut chosen, names) = (workloads::all()?, &arguments.names);
+    if let Some(name) = names.iter().find(|&it| !chosen.iter().any(|(g, _)| g.name().contains(it)))
+    {
+        return Err(format!("`{name}` is not part of a workload's name").into());
+    }
+    chosen
+        .retain(|(graph, _)| names.is_empty() || names.iter().any(|it| graph.name().contains(it)));
+    match arguments.batch {
+        Some(batch) => {
+            chosen.iter_mut().flat_map(|it| &mut it.1).for_each(|it| *it = batch as usize)
+        }
+        None if device.name() == "cpu" => {
+            println!("skipped: the full sizes are for a GPU; --batch runs them on the CPU");
+            return Ok(());
+        }
+        None => {}
+    }
+    println!("{}", device.description());
+    let mut table = Table::new(COLUMNS, csv)?;
+
+    let both = |(graph, batch): &(Graph, _)| {
+        guarded(|| {
+            Ok([compile(device, graph, *batch, true)?, compile(device, graph, *batch, false)?])
+        })
+    };
+    let plans: Vec<_> = chosen.par_iter().with_max_len(1).map(both).collect();
+    let mut speeds = Vec::new();
+    for ((graph, batch), plans) in chosen.iter().zip(plans) {
+        let measured = |plans| Ok((guarded(|| measure(device, graph, *batch, &plans))?, plans));
+        let (it, plans) = match plans.and_then(measured) {
+            Ok(result) => result,
+            Err(error) => {
+                table.failure(graph.name(), &[], &describe(&*error))?;
+                continue;
+            }
+        };
+        let [ours, plain] = it.times;
+        let mut cells = Vec::from(plans.map(|plan| plan.launches.to_string()));
+        cells.extend([ours, plain, it.copy].map(|ms| format!("{ms:.4}")));
+        cells.extend([it.copy, plain].map(|ms| format!("{:.3}", ms / ours)));
+        cells.push(format!("{:.1e}", it.error));
+        if it.error <= it.tolerance {
+            table.row(graph.name(), &cells, "")?;
+            speeds.push([plain / ours, it.copy / ours]);
+        } else {
+            table.failure(graph.name(), &cells, "the two results differ")?;
+        }
+    }
+    if let count @ 1.. = speeds.len() {
+        let [plain, copy] = [0, 1].map(|column| geometric_mean(speeds.iter().map(|it| it[column])));
+        println!(
+            "geometric means of {count}: {plain:.3} of the plain speed, {copy:.3} of a copy's"
+        );
+    }
+    table.finish()
+}
+
+fn compile(
+    device: &Device,
+    graph: &Graph,
+    batch: Option<usize>,
+    optimize: bool,
+) -> Outcome<Compiled> {
+    let mut options = Options::default();
+    options.optimize = optimize;
+    let extents = batch.map(|batch| ("batch", batch));
+    let plan = Plan::with_options(device, graph, &options)?;
+    Ok(Compiled {
+        prepared: plan.prepare_without_workspace(extents.as_slice(), &Layouts::new())?,
+        launches: Compiler::new(device.target()).options(&options).compile(graph)?.kernels.len(),
+    })
+}
+
+fn measure(
+    device: &Device,
+    graph: &Graph,
+    batch: Option<usize>,
+    plans: &[Compiled; 2],
+) -> Outcome<Measurement> {
+    let len = |port: &Port| -> usize {
+        let extents = port.shape().iter().map(|it| it.as_number().map(|n| n as usize).or(batch));
+        extents.flatten().product()
+    };
+    let mut inputs: Vec<Box<dyn Input>> = Vec::new();
+    for (seed, port) in (0..).zip(graph.inputs()) {
+        inputs.push(match port.shape() {
+            [] => Box::new(SCALAR),
+            _ => Array::new(device, port.dtype(), len(port), Fill::Random { seed })?.buffer,
+        });
+    }
+    let inputs: Vec<_> = inputs.iter().map(|input| &**input).collect();
+
+    let (stream, port) = (device.stream()?, &graph.outputs()[0]);
+    let run = |Compiled { prepared, .. }: &Compiled, poison| -> Outcome<_> {
+        let mut output = Array::new(device, port.dtype(), len(port), Fill::Constant(poison))?;
+        let mut workspace = Buffer::zeros(device, prepared.workspace_bytes())?;
+        let milliseconds = time(&stream, || {
+            let queue = stream.with_workspace(&mut workspace);
+            Ok(prepared.enqueue(queue, &inputs, &mut [&mut *output.buffer])?)
+        })?;
+        Ok((milliseconds, output))
+    };
+    // The two poisons differ even as integers.
+    let ((ours, result), (plain, reference)) =
+        (run(&plans[0], f64::NAN)?, run(&plans[1], f64::INFINITY)?);
+
+    let ports = graph.inputs().iter().chain(graph.outputs());
+    let bytes: usize = ports.map(|port| len(port) * port.dtype().size()).sum();
+    let from = Buffer::from_slice(device, &arrays::random::<f64>(bytes / 16, 0))?;
+    let mut to = Buffer::zeros(device, from.len())?;
+    let copy = time(&stream, || Ok(stream.copy(&from, &mut to)?))?;
+    let error = result.error(&reference)?;
+    Ok(Measurement { times: [ours, plain], copy, error, tolerance: result.tolerance })
+}
