@@ -6,6 +6,7 @@
 
 use fftsmith_ir::{Op, Param, Place, Type, Value};
 use inkwell::attributes::AttributeLoc;
+use inkwell::types::VectorType;
 use inkwell::values::{BasicValue, BasicValueEnum, IntValue, PointerValue};
 
 use crate::emitter::flag;
@@ -75,24 +76,30 @@ impl<'c, V: Vendor> Lowering<'_, 'c, V> {
 
     /// A constant that is too large for an access, passed through empty inline assembly. If LLVM
     /// could see it, it would add it last, in 64 bits in each thread, rather than once to the base.
+    ///
+    /// Only its lower half is hidden. LLVM 22 moves a 64-bit operand of inline assembly into scalar
+    /// registers with a 32-bit literal, which loses the upper half and so the sign.
     fn hide(&mut self, constant: i64, mode: ScalarBase) -> Result<IntValue<'c>, Error> {
         let Emitter { context, builder, .. } = self.emitter;
-        let plain = self.emitter.i64(constant);
         if constant == 0 {
-            return Ok(plain);
+            return Ok(self.emitter.i64(0));
         }
         if let Some(&hidden) = self.hidden.get(&constant) {
             return Ok(hidden);
         }
-        let ty = plain.get_type().fn_type(&[plain.get_type().into()], false);
+        let low = self.emitter.i32(constant as u32);
+        let ty = low.get_type().fn_type(&[low.get_type().into()], false);
         let constraints = format!("={},0", mode.constraint);
         let nothing =
             context.create_inline_asm(ty, String::new(), constraints, false, false, None, false);
-        let call = builder.build_indirect_call(ty, nothing, &[plain.into()], "")?;
+        let call = builder.build_indirect_call(ty, nothing, &[low.into()], "")?;
         for name in ["memory", "nounwind", "willreturn"] {
             call.add_attribute(AttributeLoc::Function, flag(context, name));
         }
-        let hidden = call.try_as_basic_value().unwrap_basic().into_int_value();
+        let low = call.try_as_basic_value().unwrap_basic().into_int_value();
+        let halves = VectorType::const_vector(&[self.emitter.i32((constant >> 32) as u32); 2]);
+        let halves = builder.build_insert_element(halves, low, self.emitter.i32(0), "")?;
+        let hidden = builder.build_bit_cast(halves, context.i64_type(), "")?.into_int_value();
         self.hidden.insert(constant, hidden);
         Ok(hidden)
     }
