@@ -20,6 +20,8 @@ pub(crate) struct Held {
     pub dtype: DType,
     /// How the threads lie.
     pub order: Order,
+    /// How many of them in a row hold adjacent points.
+    pub adjacent: usize,
     /// A thread's points, in the groups in which it computed them.
     pub groups: Vec<Vec<Point>>,
     /// The value at each of them, group after group.

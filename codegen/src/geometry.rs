@@ -58,12 +58,33 @@ fn point_registers(stage: &Stage) -> usize {
     }
 }
 
-/// Whether `threads` neighbours with one point each of a stage waste much of every memory sector.
-pub(crate) fn is_ragged(stage: &Stage, threads: usize, target: &Target) -> bool {
-    let in_rows = matches!(stage.fastest, Some(Fastest::Axis(_)));
-    target.wave_size > 1
-        && in_rows
-        && 4 * point_registers(stage) * threads < target.line_bytes as usize / 4
+/// The share of a cache line that `adjacent` threads fill with one point each of a stage.
+fn line_share(stage: &Stage, adjacent: usize, target: &Target) -> f64 {
+    if target.wave_size == 1 || !matches!(stage.fastest, Some(Fastest::Axis(_))) {
+        return 1.0;
+    }
+    (4 * point_registers(stage) * adjacent) as f64 / f64::from(target.line_bytes)
+}
+
+/// Whether they fill so little that a detour through shared memory is faster.
+pub(crate) fn is_ragged(stage: &Stage, adjacent: usize, target: &Target) -> bool {
+    line_share(stage, adjacent, target) < 0.5
+}
+
+/// How many of a bundle's `threads` hold adjacent points in direction `fastest`, in the first or last
+/// pass of a stage.
+pub(crate) fn adjacent(
+    stage: &Stage,
+    radix: usize,
+    fastest: Option<Fastest>,
+    threads: usize,
+) -> usize {
+    match stage.action {
+        Action::Transform { axis, .. } if fastest == Some(Fastest::Axis(axis)) => {
+            threads.min(stage.shape[axis] / radix)
+        }
+        _ => threads,
+    }
 }
 
 /// A stage's cost for one thread, the most points that it then holds, and its radices.
@@ -170,12 +191,20 @@ impl Search<'_> {
         let held = (0..stages.len())
             .map(|now| own(now) + self.waiting(now).map(own).sum::<usize>())
             .max()?;
-        let staged = |(stage, passes): (&Stage, &Passes)| match is_ragged(stage, threads, target) {
-            true => EXCHANGE * passes.points as f64,
-            false => 0.0,
+        let accesses = |number: usize| {
+            // A stage that transforms nothing works in the last pass of the one before.
+            let own = passes[number].radices.first().map(|radix| (number, radix));
+            let inherited = || Some((number - 1, passes[number.checked_sub(1)?].radices.last()?));
+            let adjacent = own.or_else(inherited).map_or(threads, |(stage, &radix)| {
+                adjacent(&stages[stage], radix, stages[number].fastest, threads)
+            });
+            let per_point = match line_share(&stages[number], adjacent, target) {
+                ..0.5 => EXCHANGE + 2.0,
+                share => 4.0 * (1.0 - share).max(0.0),
+            };
+            per_point * passes[number].points as f64
         };
-        let work = passes.iter().map(|it| it.cost).sum::<f64>()
-            + stages.iter().zip(&passes).map(staged).sum::<f64>();
+        let work: f64 = (0..stages.len()).map(|it| passes[it].cost + accesses(it)).sum();
 
         let available = match target.wave_size as usize {
             1 => return Some(self.on_one_core(threads, bundles, work, passes)),

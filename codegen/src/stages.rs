@@ -71,8 +71,9 @@ impl Emitter<'_> {
             false => Order::Bundled(direction),
         };
         let suits = |&earlier: &usize| {
-            reads_in_place(self.kernel, number, earlier)
-                && (stage.fastest.is_none() || self.held[earlier].order == order)
+            let held = &self.held[earlier];
+            let coalesced = held.order == order && !is_ragged(stage, held.adjacent, self.target);
+            reads_in_place(self.kernel, number, earlier) && (stage.fastest.is_none() || coalesced)
         };
         match (0..number).rev().find(suits) {
             Some(earlier) => (self.held[earlier].order, self.held[earlier].groups.clone()),
@@ -83,7 +84,12 @@ impl Emitter<'_> {
     pub fn hold(&mut self, number: usize, value: usize) -> Result<Held, CodegenError> {
         let (stage, (order, groups)) = (&self.kernel.stages[number], self.own_points(number));
         let values = self.evaluate(number, &groups, &[value])?.concat();
-        Ok(Held { shape: stage.shape.clone(), dtype: stage.steps[value].1, order, groups, values })
+        let adjacent = match order {
+            Order::Flat(_) => self.geometry.threads(),
+            Order::Bundled(_) => self.geometry.bundle_threads,
+        };
+        let (shape, dtype) = (stage.shape.clone(), stage.steps[value].1);
+        Ok(Held { shape, dtype, order, adjacent, groups, values })
     }
 
     /// Emits the loop: the stages up to the one that accumulates.

@@ -18,7 +18,7 @@ use crate::arithmetic::{Pair, Real, conj};
 use crate::codelet::codelet;
 use crate::emitter::Emitter;
 use crate::exchange::Held;
-use crate::geometry::is_ragged;
+use crate::geometry::{adjacent, is_ragged};
 use crate::mapping::{Order, Point};
 use crate::stages::reads_in_place;
 use crate::tables::Recipe;
@@ -114,8 +114,9 @@ impl Emitter<'_> {
 
         let mut pass = self.pass(stage, axis, radices[0], 1, first);
         let recalls = stage.steps.iter().any(|step| matches!(step.0, Step::Recall(..)));
-        let mut inputs = if is_ragged(stage, self.geometry.bundle_threads, self.target) && !recalls
-        {
+        let threads = self.geometry.bundle_threads;
+        let ragged = is_ragged(stage, adjacent(stage, pass.radix, first, threads), self.target);
+        let mut inputs = if ragged && !recalls {
             let staged = self.hold(number, value)?;
             self.fetch_all(staged, pass.inputs())?
         } else {
@@ -127,7 +128,9 @@ impl Emitter<'_> {
             let values = self.butterflies(&pass, &inputs, &twiddles, dtype, inverse);
             let (shape, groups) = pass.outputs();
             let direction = if pass.done == 1 { first } else { last };
-            let held = Held { shape, dtype, order: Order::Bundled(direction), groups, values };
+            let (order, adjacent) =
+                (Order::Bundled(direction), adjacent(stage, pass.radix, direction, threads));
+            let held = Held { shape, dtype, order, adjacent, groups, values };
             let Some(&radix) = later.next() else { return Ok(held) };
             pass = self.pass(stage, axis, radix, pass.done * pass.radix, last);
             // A wave's loads overlap with its wait at the barrier. A lone thread would have to

@@ -50,10 +50,10 @@ impl Machine {
     pub fn new(target: &Target, dag: &Dag) -> Self {
         let shared = target.shared_bytes as usize;
         // Where threads take turns, values rest in two halves of shared memory. Otherwise they
-        // take up to half of the registers, and cross shared memory one part at a time.
+        // take up to five eighths of the registers, and cross shared memory one part at a time.
         let capacity = match target.wave_size {
             1 => shared / 2,
-            _ => (2 * target.unit_registers as usize).min(2 * shared),
+            _ => (5 * target.unit_registers as usize / 2).min(2 * shared),
         };
         let mut machine = Self { target: target.clone(), capacity, nominal: 4 };
         let sizes: Vec<Index> =
