@@ -16,7 +16,7 @@ use crate::{Device, Error, Graph, Input, Layouts, Options, Output, Prepared, com
 /// It compiles when it first meets a transform's length or a class of layouts, and remembers the
 /// result. Clones share that, and any number of threads may run one plan at once.
 ///
-/// ```no_run
+/// ```
 /// use fftsmith::{Builder, Complex, DType, Device, Plan};
 ///
 /// let b = Builder::new("scaled_spectrum");
@@ -33,8 +33,8 @@ use crate::{Device, Error, Graph, Input, Layouts, Options, Output, Prepared, com
 #[derive(Clone)]
 pub struct Plan(pub(crate) Arc<Core>);
 
-/// The values of the extents that specialise a graph, and a class of layouts.
-type Key = (Vec<u64>, LayoutClass);
+/// The value of each extent that is fixed in a program, and a class of layouts.
+type Key = (Vec<Option<u64>>, LayoutClass);
 
 pub(crate) struct Core {
     pub(crate) graph: Graph,
@@ -126,14 +126,17 @@ impl Core {
         class: LayoutClass,
     ) -> Result<Arc<Variant>, Error> {
         let specialising = model::specialising(&self.graph);
-        let key = (specialising.iter().map(|&extent| extents[extent]).collect(), class);
+        // Kernels clamp an index instead of guarding its load, and an empty array has no index to
+        // clamp to. So the compiler must see which values are empty.
+        let all = model::has_empty_value(&self.graph, extents);
+        let fixed = |extent| (all || specialising.contains(&extent)).then(|| extents[extent]);
+        let key: Key = ((0..extents.len()).map(fixed).collect(), class);
         if let Some(variant) = lock(&self.variants).get(&key) {
             return Ok(Arc::clone(variant));
         }
         // Without the lock, so that a compile holds up no warm run.
-        let fixed = |extent| specialising.contains(&extent).then(|| extents[extent]);
-        let values: Vec<_> = (0..extents.len()).map(fixed).collect();
-        let graph = model::specialise(&self.graph, &values)?;
+        let values = &key.0;
+        let graph = model::specialise(&self.graph, values)?;
         let (target, cache_dir) = (self.context.device.target(), self.context.cache_dir.as_deref());
         let program = compiler::program(&graph, target, class, &self.options, cache_dir)?;
         // SAFETY: the binaries come from the back end of the device's target.

@@ -13,6 +13,8 @@ pub(crate) struct Requirements {
     /// The conditions that depend on extents, each with the first node that needs it.
     open: Vec<(usize, Condition)>,
     specialising: Vec<usize>,
+    /// The distinct extents of all nodes, but for the positive numbers.
+    may_be_zero: Vec<Size>,
 }
 
 impl Requirements {
@@ -38,13 +40,22 @@ impl Requirements {
             };
             lengths.iter().for_each(|length| length.collect_extents(&mut specialising));
         }
-        Ok(Self { open, specialising: specialising.into_iter().collect() })
+        let sizes = dag.nodes.iter().flat_map(|node| &node.shape);
+        let may_be_zero: BTreeSet<_> =
+            sizes.filter(|size| size.as_const().is_none_or(|number| number == 0)).collect();
+        let may_be_zero = may_be_zero.into_iter().cloned().collect();
+        Ok(Self { open, specialising: specialising.into_iter().collect(), may_be_zero })
     }
 }
 
 /// The extents that decide the length of a transform or a generator, in ascending order.
 pub fn specialising(graph: &Graph) -> &[usize] {
     &graph.0.requirements.specialising
+}
+
+/// Whether any input or node has no elements, for extents that have been checked.
+pub fn has_empty_value(graph: &Graph, extents: &[u64]) -> bool {
+    graph.0.requirements.may_be_zero.iter().any(|size| size.value(extents) == Some(0))
 }
 
 /// The values of the graph's extents, from the shapes of its inputs.

@@ -55,7 +55,7 @@ pub use value::{Operand, Value};
 
 /// What the compiler sees of a [`Graph`].
 pub mod model {
-    pub use crate::binding::{bind, output_shapes, specialising};
+    pub use crate::binding::{bind, has_empty_value, output_shapes, specialising};
     pub use crate::dag::{Binary, Dag, Node, Op, Reduction, TransformKind, Unary};
     pub use crate::evaluator::{Array, evaluate, evaluate_constants};
     pub use crate::graph::dag;

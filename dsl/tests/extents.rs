@@ -1,7 +1,7 @@
 //! Named extents: symbolic shapes, binding and specialising.
 
 use fftsmith_dsl::model::{
-    Array, Size, bind, dag, evaluate, output_shapes, specialise, specialising,
+    Array, Size, bind, dag, evaluate, has_empty_value, output_shapes, specialise, specialising,
 };
 use fftsmith_dsl::{Builder, DType, Graph, GraphErrorKind, PadOptions, SliceOptions, WindowKind};
 use proptest::prelude::*;
@@ -15,6 +15,16 @@ fn spectrogram(n: impl Into<fftsmith_dsl::Length> + Copy) -> Graph {
     let x = b.input("x", DType::Float32, ("batch", "samples")).frames(-1, n, 24);
     let y = (x * taper * b.window(WindowKind::Hann, n, DType::Float32)).rfft().abs2();
     b.build([("y", y)]).unwrap()
+}
+
+#[test]
+fn an_empty_value_is_found_anywhere_in_the_graph() {
+    let tail = json!({"op": "slice", "start": 3});
+    let nodes = [tail, json!({"op": "sum", "axes": [0, 1]})];
+    let graph = chain("float32", json!(["rows", "n"]), &nodes).unwrap();
+    let found = [[2, 4], [2, 3], [0, 4]].map(|extents| has_empty_value(&graph, &extents));
+    assert_eq!(found, [false, true, true]);
+    assert!(has_empty_value(&chain("float32", json!(["rows", 2]), &nodes).unwrap(), &[1]));
 }
 
 #[test]
