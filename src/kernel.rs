@@ -19,7 +19,7 @@ use crate::{
 /// `S` is a tuple of up to 12 markers: an [`In`] or a [`Scalar`] for each input, then an [`Out`]
 /// for each output.
 ///
-/// ```no_run
+/// ```
 /// use fftsmith::{Builder, DType, Device, In, Kernel, Out, Scalar};
 ///
 /// let b = Builder::new("scale");

@@ -65,3 +65,14 @@ pub use crate::plan::Plan;
 pub use crate::prepared::Prepared;
 pub use crate::stream::{Event, Queue, Stream};
 pub use crate::view::{Untyped, View, ViewMut};
+
+/// Runs the examples of the manual as doctests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../docs/language.md")]
+    mod language {}
+    #[doc = include_str!("../docs/layouts.md")]
+    mod layouts {}
+    #[doc = include_str!("../docs/running.md")]
+    mod running {}
+}

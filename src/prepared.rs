@@ -24,7 +24,7 @@ const FEW_PORTS: usize = 16;
 /// Calls that share its own workspace run one after the other, on whatever streams. To overlap,
 /// each brings its own, with [`Stream::with_workspace`](crate::Stream::with_workspace).
 ///
-/// ```no_run
+/// ```
 /// # use fftsmith::{Buffer, Builder, Complex, DType, Device, Layouts, Plan};
 /// # let b = Builder::new("fft");
 /// # let graph = b.build([("y", b.input("x", DType::Complex64, ("batch", 8)).fft())])?;

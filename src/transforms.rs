@@ -50,7 +50,7 @@ fn graph(
 
 /// The transforms of `scipy.fft`. A flat input has one axis; a view or an `ndarray` has its own.
 ///
-/// ```no_run
+/// ```
 /// use fftsmith::{Complex, Device, Norm, TransformOptions};
 ///
 /// let device = Device::best()?;
