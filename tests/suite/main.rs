@@ -1,3 +1,26 @@
 //! The integration tests, in one binary because linking LLVM is slow.
+//!
+//! All but `command` use the public API on every device, with the evaluator as the reference.
+//! They need no file of the source tree, so the binary can be copied to a machine with a GPU:
+//!
+//! ```sh
+//! FFTSMITH_TEST_DEVICES=cuda ./suite cuda
+//! ```
+
+// What the tests share.
+mod arrays;
+mod devices;
+mod runs;
+mod strategies;
+mod transform;
 
 mod command;
+mod errors;
+mod kernels;
+mod large;
+mod layouts;
+mod numerics;
+mod operations;
+mod pitfalls;
+mod real_time;
+mod workspace;
