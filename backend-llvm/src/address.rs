@@ -98,7 +98,7 @@ impl<'c, V: Vendor> Lowering<'_, 'c, V> {
         }
         let low = call.try_as_basic_value().unwrap_basic().into_int_value();
         let halves = VectorType::const_vector(&[self.emitter.i32((constant >> 32) as u32); 2]);
-        let halves = builder.build_insert_element(halves, low, self.emitter.i32(0), "")?;
+        let halves = builder.build_insert_element(halves, low, self.emitter.i32(0_u32), "")?;
         let hidden = builder.build_bit_cast(halves, context.i64_type(), "")?.into_int_value();
         self.hidden.insert(constant, hidden);
         Ok(hidden)
