@@ -24,6 +24,7 @@ mod spectrum;
 mod table;
 mod term;
 mod terms;
+mod workspace;
 
 use fftsmith_dsl::model::Dag;
 use fftsmith_ir::Target;
@@ -90,9 +91,8 @@ pub fn optimize(
     let mut simplest = extract::extract(&terms, &outputs, &rewrites, &machine);
     let decompositions = decompose::apply(&mut simplest.terms, &machine);
     let classes = place::Classes::new(&simplest, &decompositions, optimize);
-    let jobs = place::place(&classes, &machine)
+    let memory = workspace::place_within_limit(&classes, &machine, layout)
         .map_err(|origin| OptimizeError::Unplaceable { node: dag.nodes[origin].name.clone() })?;
-    let memory = memory::Memory::new(jobs, &classes, &machine, layout);
     let report = report::Report::new(dag, &classes, &memory.jobs, simplest.rules);
     Ok(assemble::assemble(&classes, &memory, report))
 }

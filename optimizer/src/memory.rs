@@ -69,7 +69,7 @@ impl Job {
     }
 
     /// Whether each row stores to `home` at just the offsets at which it loads `class`.
-    fn rewrites(&self, class: usize, home: Home, classes: &Classes) -> bool {
+    pub fn rewrites(&self, class: usize, home: Home, classes: &Classes) -> bool {
         let loads =
             self.draft.reads.iter().filter(|it| it.class == class && it.source == Source::Memory);
         let mut footprints = loads.chain(self.stores_to(home)).map(|read| {

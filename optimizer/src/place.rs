@@ -47,6 +47,8 @@ struct Best {
     job: Job,
     /// The classes that it loads from other kernels.
     needs: BTreeSet<usize>,
+    /// Its own cost.
+    cost: f64,
     /// Its cost with that of all kernels before it.
     total: f64,
 }
@@ -54,6 +56,10 @@ struct Best {
 struct Placer<'a> {
     classes: &'a Classes,
     machine: &'a Machine,
+    /// What a kernel pays for each byte of a second temporary, beside the one that it reads.
+    memory_price: f64,
+    /// For the outputs and the costly classes. Any other class is loaded only when a kernel is
+    /// full, so it is searched only then.
     best: Vec<Option<Best>>,
 }
 
@@ -65,10 +71,14 @@ enum Choice {
 }
 
 /// The kernels in order, or the node of the graph that none can compute.
-pub(crate) fn place(classes: &Classes, machine: &Machine) -> Result<Vec<Job>, usize> {
-    let mut placer = Placer { classes, machine, best: Vec::with_capacity(classes.all.len()) };
+pub(crate) fn place(
+    classes: &Classes,
+    machine: &Machine,
+    memory_price: f64,
+) -> Result<Vec<Job>, usize> {
+    let mut placer = Placer { classes, machine, memory_price, best: Vec::new() };
     for (number, class) in classes.all.iter().enumerate() {
-        let wanted = class.storable || classes.outputs.contains(&Some(number));
+        let wanted = class.storable && class.costly || classes.outputs.contains(&Some(number));
         let best = if wanted { placer.search(&[number]) } else { None };
         placer.best.push(best);
     }
@@ -79,9 +89,10 @@ pub(crate) fn place(classes: &Classes, machine: &Machine) -> Result<Vec<Job>, us
     let mut needed: BTreeSet<usize> = last.iter().flat_map(|best| best.needs.clone()).collect();
     let mut jobs: Vec<Job> = last.into_iter().map(|best| best.job).collect();
     while let Some(class) = needed.pop_last() {
-        let best = placer.best[class].as_ref().ok_or(classes.all[class].origin)?;
-        needed.extend(&best.needs);
-        jobs.push(best.job.clone());
+        let best = placer.best[class].clone().or_else(|| placer.search(&[class]));
+        let best = best.ok_or(classes.all[class].origin)?;
+        needed.extend(best.needs);
+        jobs.push(best.job);
     }
     jobs.sort_by_key(|job| job.draft.roots.iter().max().copied());
     Ok(jobs)
@@ -110,8 +121,7 @@ impl Placer<'_> {
         let roots: Vec<usize> = group.iter().map(|&(_, class)| class).collect();
         let together = (roots.len() > 1).then(|| self.search(&roots)).flatten();
         let needs = apart.iter().flat_map(|best| best.needs.clone()).collect();
-        let cost_apart =
-            apart.iter().map(|best| best.job.estimate.time).sum::<f64>() + self.cost_of(needs);
+        let cost_apart = apart.iter().map(|best| best.cost).sum::<f64>() + self.cost_of(needs);
         Ok(match together.filter(|best| best.total <= cost_apart) {
             Some(mut best) => {
                 best.job.homes = group.iter().map(|&(output, _)| Home::Output(output)).collect();
@@ -124,12 +134,15 @@ impl Placer<'_> {
     /// The cost of bringing all these classes to memory, each kernel counted once.
     fn cost_of(&self, mut needed: BTreeSet<usize>) -> f64 {
         let mut cost = 0.0;
-        while let Some(best) = needed.pop_last().and_then(|class| self.best[class].as_ref()) {
-            if needed.is_empty() {
-                return cost + best.total;
+        while let Some(class) = needed.pop_last() {
+            match &self.best[class] {
+                Some(best) if needed.is_empty() => return cost + best.total,
+                Some(best) => {
+                    cost += best.cost;
+                    needed.extend(&best.needs);
+                }
+                None => cost += 2.0 * cost::floor(&[class], self.classes, self.machine),
             }
-            cost += best.job.estimate.time;
-            needed.extend(&best.needs);
         }
         cost
     }
@@ -143,8 +156,7 @@ impl Placer<'_> {
     fn choices(&self, draft: &Draft, class: usize) -> Vec<Choice> {
         let facts = &self.classes.all[class];
         let is_root = draft.roots.contains(&class);
-        let loadable =
-            !is_root && facts.storable && self.best.get(class).is_some_and(Option::is_some);
+        let loadable = !is_root && facts.storable && (!facts.costly || self.best[class].is_some());
         if loadable && (facts.stored || draft.is_full(class)) {
             return vec![Choice::Load];
         }
@@ -203,17 +215,34 @@ impl Placer<'_> {
         let needs: BTreeSet<usize> = draft.loaded_classes().collect();
         let before = self.cost_of(needs.clone());
         let bound = best.as_ref().map_or(f64::INFINITY, |best| best.total);
-        if before + cost::floor(&draft, self.classes, self.machine) >= bound {
+        if before + cost::floor(&draft.roots, self.classes, self.machine) >= bound {
             return;
         }
         let Some(tiling) = Tiling::of(&draft) else { return };
         let Some(estimate) = Estimate::of(&draft, &tiling, self.classes, self.machine) else {
             return;
         };
-        let total = before + estimate.time;
-        if total < bound {
-            let homes = draft.roots.iter().map(|&root| Home::Temporary(root)).collect();
-            *best = Some(Best { job: Job { draft, tiling, estimate, homes }, needs, total });
+        if before + estimate.time >= bound {
+            return;
         }
+        let homes = draft.roots.iter().map(|&root| Home::Temporary(root)).collect();
+        let job = Job { draft, tiling, estimate, homes };
+        let cost = job.estimate.time + self.memory_price * self.second_temporary(&job, &needs);
+        if before + cost < bound {
+            *best = Some(Best { job, needs, cost, total: before + cost });
+        }
+    }
+
+    /// The bytes that a kernel between two others stores, unless it can do so in place.
+    fn second_temporary(&self, job: &Job, needs: &BTreeSet<usize>) -> f64 {
+        let root = job.draft.roots[0];
+        let in_place = |&class: &usize| job.rewrites(class, Home::Temporary(root), self.classes);
+        if needs.is_empty()
+            || self.classes.outputs.contains(&Some(root))
+            || needs.iter().any(in_place)
+        {
+            return 0.0;
+        }
+        self.machine.estimate(&self.classes.all[root].tensor.bytes())
     }
 }

@@ -116,10 +116,26 @@ pub(super) fn split(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id
     if !is_long(terms, x, axis, points, machine) {
         return Vec::new();
     }
-    let split = if inverse { split_inverse } else { split_forward };
     // A short first step leaves out too few rows.
-    let factors = first_factors(n, true, machine).into_iter().filter(|&n1| n1 >= 16);
-    factors.map(|n1| split(terms, x, axis, n1, n / n1)).collect()
+    let factors = first_factors(n, true, machine).into_iter().filter(|&n1| n1 >= 20);
+    let before = terms.nodes(x).into_iter().filter_map(|node| match node.op {
+        Op::Dft { axes, inverse: true } if !axes.contains(&axis) => Some((node.args[0], axes)),
+        _ => None,
+    });
+    let before = before.max_by_key(|(_, axes)| axes.len());
+    let mut results = Vec::new();
+    for n1 in factors {
+        if inverse {
+            let whole = hermitian(terms, x, axis, n);
+            results.push(split_inverse(terms, whole, axis, (n1, n / n1), &[]));
+            results.extend(
+                before.iter().map(|(x, axes)| split_inverse(terms, *x, axis, (n1, n / n1), axes)),
+            );
+        } else {
+            results.push(split_forward(terms, x, axis, n1, n / n1));
+        }
+    }
+    results
 }
 
 fn split_forward(terms: &mut Terms, x: Id, axis: usize, n1: usize, n2: usize) -> Id {
@@ -146,14 +162,25 @@ fn split_forward(terms: &mut Terms, x: Id, axis: usize, n1: usize, n2: usize) ->
     hermitian(terms, half, axis, n)
 }
 
-fn split_inverse(terms: &mut Terms, x: Id, axis: usize, n1: usize, n2: usize) -> Id {
+/// The inverse transforms of the `others` axes, which belong before this one, are put between its
+/// two steps, where they can work in place. What they leave of imaginary parts at DC and Nyquist
+/// ends in rows 0 and `n1/2`, where the second step ignores it.
+fn split_inverse(
+    terms: &mut Terms,
+    x: Id,
+    axis: usize,
+    (n1, n2): (usize, usize),
+    others: &[usize],
+) -> Id {
     let n = n1 * n2;
-    let x = hermitian(terms, x, axis, n);
-    let x = mirrored(terms, x, axis, n);
+    let x = terms.moved(x, Movement::Mirror { axis, n, others: others.to_vec() });
     let rows = [(n1 / 2 + 1).into(), n2.into()];
     let x = terms.reindex(x, axis..axis + 1, &rows, |k| vec![&k[0] + &k[1] * n1], |_| Vec::new());
     let x = terms.dft(x, &[axis + 1], true);
     let x = twiddled(terms, x, axis, n, true);
+    let others: Vec<usize> =
+        others.iter().map(|&other| other + usize::from(other > axis)).collect();
+    let x = terms.dft(x, &others, true);
     let x = terms.real_transform(x, Real::Inverse(n1), axis);
     terms.reshape(x, axis..axis + 2, &[n.into()])
 }

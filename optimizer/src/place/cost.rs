@@ -101,9 +101,9 @@ fn instructions(op: &Op, complex: bool) -> f64 {
 }
 
 /// No kernel that stores these roots costs less.
-pub(super) fn floor(draft: &Draft, classes: &Classes, machine: &Machine) -> f64 {
+pub(super) fn floor(roots: &[usize], classes: &Classes, machine: &Machine) -> f64 {
     let bytes = |&root: &usize| machine.estimate(&classes.all[root].tensor.bytes());
-    launch(machine) + draft.roots.iter().map(bytes).sum::<f64>()
+    launch(machine) + roots.iter().map(bytes).sum::<f64>()
 }
 
 fn launch(machine: &Machine) -> f64 {

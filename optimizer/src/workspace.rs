@@ -1,0 +1,52 @@
+//! Trades time against workspace.
+//!
+//! A plan should need little more workspace than its largest array, since users size their problems
+//! to the device's memory. Placement sees one kernel at a time, so it cannot hold to that by itself:
+//! it is run again, with a higher price on memory, if its first plan needs more.
+
+use crate::LayoutClass;
+use crate::machine::Machine;
+use crate::memory::Memory;
+use crate::place::{Classes, place};
+use crate::term::Op;
+
+/// The workspace that is fine, over the largest input or output.
+const LIMIT: f64 = 1.1;
+
+/// The first price of a byte of memory only breaks near ties. The second outweighs a pass.
+const PRICES: [f64; 2] = [0.05, 3.0];
+
+/// How much longer a plan may take to get within the limit.
+const PATIENCE: f64 = 1.6;
+
+/// The kernels with their memory, or the node of the graph that no kernel can compute.
+pub(crate) fn place_within_limit(
+    classes: &Classes,
+    machine: &Machine,
+    layout: LayoutClass,
+) -> Result<Memory, usize> {
+    let plan = |price| {
+        place(classes, machine, price).map(|jobs| Memory::new(jobs, classes, machine, layout))
+    };
+    let is_input = |class: usize| matches!(classes.all[class].nodes.first(), Some(node) if matches!(node.op, Op::Input(..)));
+    let arrays = (0..classes.all.len())
+        .filter(|&class| is_input(class))
+        .chain(classes.outputs.iter().flatten().copied());
+    let bytes = |class: usize| machine.estimate(&classes.all[class].tensor.bytes());
+    let limit = LIMIT * arrays.map(bytes).fold(0.0, f64::max);
+    let fits = |memory: &Memory| machine.estimate(&memory.workspace()) <= limit;
+    let time = |memory: &Memory| memory.jobs.iter().map(|job| job.estimate.time).sum::<f64>();
+
+    let fastest = plan(PRICES[0])?;
+    // No price helps where a single temporary is too large, as after a padding.
+    let mut stored = fastest.jobs.iter().flat_map(|job| &job.draft.roots);
+    if fits(&fastest) || stored.any(|&class| bytes(class) > 1.5 * limit) {
+        return Ok(fastest);
+    }
+    let leanest = plan(PRICES[1])?;
+    Ok(if fits(&leanest) && time(&leanest) <= PATIENCE * time(&fastest) {
+        leanest
+    } else {
+        fastest
+    })
+}
