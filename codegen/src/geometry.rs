@@ -194,7 +194,8 @@ impl Search<'_> {
         let accesses = |number: usize| {
             // A stage that transforms nothing works in the last pass of the one before.
             let own = passes[number].radices.first().map(|radix| (number, radix));
-            let inherited = || Some((number - 1, passes[number.checked_sub(1)?].radices.last()?));
+            let before = number.checked_sub(1);
+            let inherited = || Some((before?, passes[before?].radices.last()?));
             let adjacent = own.or_else(inherited).map_or(threads, |(stage, &radix)| {
                 adjacent(&stages[stage], radix, stages[number].fastest, threads)
             });
