@@ -49,11 +49,13 @@ fn a_single_kernel_needs_none(device: &Device) -> Outcome {
 fn it_is_little_more_than_one_array(device: &Device) -> Outcome {
     let shapes: [&[usize]; _] = [
         &[3, 1 << 16],
-        &[1, 1 << 20],
+        &[1, 1 << 24],
         &[2, 1_000_000],
         &[1, 531_441],
         &[2, 512, 510],
-        &[1, 4096, 4096],
+        &[1, 8192, 8192],
+        &[1, 65_536, 48],
+        &[1, 6, 1 << 17],
         &[1, 256, 256, 256],
         &[2, 100, 90, 75],
     ];
