@@ -3,7 +3,7 @@
 use fftsmith_dsl::DType;
 use fftsmith_dsl::model::{Binary, Unary};
 use fftsmith_ir::{BinaryOp, Builder, Comparison, Conversion, UnaryOp, Value};
-use fftsmith_optimizer::Pointwise;
+use fftsmith_optimizer::{Pointwise, Step};
 
 use crate::arithmetic::{Arithmetic, Pair, Real, ZERO, conj};
 use crate::elementary;
@@ -31,6 +31,18 @@ impl Emitter<'_> {
             }
             Pointwise::Cast(_) => args[0].map(|part| self.resized_float(part, last, result)),
         }
+    }
+
+    /// Whether any of the kernel's functions has a slow path for some arguments.
+    pub fn may_branch(&self) -> bool {
+        let mut steps = self.kernel.stages.iter().flat_map(|stage| &stage.steps);
+        steps.any(|(step, dtype)| match step {
+            Step::Pointwise(Pointwise::Unary(Unary::Sin | Unary::Cos), _) => true,
+            Step::Pointwise(Pointwise::Unary(Unary::Exp) | Pointwise::Binary(Binary::Div), _) => {
+                dtype.is_complex()
+            }
+            _ => false,
+        })
     }
 
     /// Each lane of `x`, which is of type `from`, as memory holds the storage type `to`.

@@ -63,7 +63,11 @@ impl Emitter<'_> {
             }
         }
         // A row's other threads may not have read yet what this one overwrites.
-        let alone = self.geometry.bundle_threads == 1 && matches!(order, Order::Bundled(_));
+        // Neither may a thread past the end of the grid, which must not branch on what it reads.
+        let repeats_a_row = rows.values().flatten().any(|row| row.guard.bounds().0 < 0);
+        let alone = self.geometry.bundle_threads == 1
+            && matches!(order, Order::Bundled(_))
+            && !(repeats_a_row && self.may_branch());
         if self.unfenced_loads
             && !(alone && self.held.iter().all(|held| matches!(held.order, Order::Bundled(_))))
         {
