@@ -80,11 +80,12 @@ pub(super) fn halve(terms: &mut Terms, node: &Node, _: &Machine) -> Vec<Id> {
     }
     let [even, odd] = [0, 1].map(|parity| terms.gather(x, axis, m, |j| j * 2 + parity));
     let z = terms.binary(Binary::Complex, even, odd);
+    // Halving comes first, since twice the result may overflow.
+    let z = terms.scale(z, 0.5);
     let z = terms.dft(z, &[axis], false);
     let a = terms.gather(z, axis, m + 1, |k| k.remainder(m));
     let b = terms.gather(z, axis, m + 1, |k| (-k + m).remainder(m));
-    let y = untangle(terms, a, b, axis, n, false);
-    vec![terms.scale(y, 0.5)]
+    vec![untangle(terms, a, b, axis, n, false)]
 }
 
 /// For an odd length, the complex transform of the same length.
