@@ -157,7 +157,7 @@ impl Placer<'_> {
         let facts = &self.classes.all[class];
         let is_root = draft.roots.contains(&class);
         let loadable = !is_root && facts.storable && (!facts.costly || self.best[class].is_some());
-        if loadable && (facts.stored || draft.is_full(class)) {
+        if loadable && (facts.stored || draft.is_full(class, self.classes)) {
             return vec![Choice::Load];
         }
         let mut choices = Vec::from_iter((loadable && facts.costly).then_some(Choice::Load));

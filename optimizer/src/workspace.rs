@@ -8,7 +8,6 @@ use crate::LayoutClass;
 use crate::machine::Machine;
 use crate::memory::Memory;
 use crate::place::{Classes, place};
-use crate::term::Op;
 
 /// The workspace that is fine, over the largest input or output.
 const LIMIT: f64 = 1.1;
@@ -28,9 +27,8 @@ pub(crate) fn place_within_limit(
     let plan = |price| {
         place(classes, machine, price).map(|jobs| Memory::new(jobs, classes, machine, layout))
     };
-    let is_input = |class: usize| matches!(classes.all[class].nodes.first(), Some(node) if matches!(node.op, Op::Input(..)));
     let arrays = (0..classes.all.len())
-        .filter(|&class| is_input(class))
+        .filter(|&class| classes.all[class].is_input())
         .chain(classes.outputs.iter().flatten().copied());
     let bytes = |class: usize| machine.estimate(&classes.all[class].tensor.bytes());
     let limit = LIMIT * arrays.map(bytes).fold(0.0, f64::max);

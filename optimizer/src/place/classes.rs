@@ -37,6 +37,12 @@ pub(crate) struct Class {
     pub stored: bool,
 }
 
+impl Class {
+    pub fn is_input(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node.op, Op::Input(..)))
+    }
+}
+
 pub(crate) struct Classes {
     pub all: Vec<Class>,
     /// The class of each output that has elements.

@@ -4,6 +4,8 @@
 //! element goes can instead change the array that the stores run over, so that a transform's
 //! results leave from the threads that computed them.
 
+use std::collections::BTreeSet;
+
 use fftsmith_dsl::DType;
 
 use super::classes::Classes;
@@ -16,6 +18,10 @@ const MOST_READS: usize = 256;
 const MOST_STAGES: usize = 10;
 const MOST_WRITES: usize = 16;
 const HEAVIEST_INDEX: u32 = 160;
+
+/// The same for the addresses and strides of its inputs. A launch takes at most 512 words, and the
+/// kernel still grows up to the next values that it can load.
+const MOST_INPUT_WORDS: usize = 160;
 
 /// What a stage does with the value that it evaluates.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -113,10 +119,15 @@ impl Draft {
     }
 
     /// Whether the kernel is too large to compute `class` as well.
-    pub fn is_full(&self, class: usize) -> bool {
+    pub fn is_full(&self, class: usize, classes: &Classes) -> bool {
+        let is_input = |&class: &usize| classes.all[class].is_input();
+        let inputs: BTreeSet<usize> =
+            self.reads.iter().map(|it| it.class).filter(is_input).collect();
+        let words = inputs.iter().map(|&input| 1 + classes.all[input].tensor.shape.len());
         let heavy = |read: &Read| read.at.iter().any(|index| index.weight() > HEAVIEST_INDEX);
         self.reads.len() > MOST_READS
             || self.stages.len() > MOST_STAGES
+            || words.sum::<usize>() > MOST_INPUT_WORDS
             || self.reads_of(class).any(heavy)
     }
 
