@@ -10,6 +10,10 @@ const CACHED_ELEMENTS: i64 = 1 << 15;
 /// A table of up to this many elements beats a transform or a reduction on every run.
 const LARGEST_TABLE: i64 = 1 << 22;
 
+/// The most elements that the host computes for all tables together, which bounds the time and the
+/// memory of planning. Kernels compute the constants past it.
+const HOST_ELEMENTS: i64 = 1 << 25;
+
 /// What becomes of a node.
 #[derive(Clone)]
 pub(crate) enum Treatment {
@@ -32,12 +36,13 @@ struct Constant {
     trivial: bool,
 }
 
+fn elements(node: &Node) -> Option<i64> {
+    node.shape.iter().try_fold(1i64, |all, extent| all.checked_mul(extent.as_const()?))
+}
+
 fn constant(node: &Node, known: &[Option<Constant>]) -> Option<Constant> {
     let own = Constant {
-        largest: node
-            .shape
-            .iter()
-            .try_fold(1i64, |all, extent| all.checked_mul(extent.as_const()?))?,
+        largest: elements(node)?,
         costly: matches!(node.op, Op::Transform { .. } | Op::Reduce { .. }),
         trivial: matches!(node.op, Op::Literal(_) | Op::Const(_) | Op::Arange | Op::Reshape),
     };
@@ -67,7 +72,12 @@ fn constant(node: &Node, known: &[Option<Constant>]) -> Option<Constant> {
 /// The treatment of each node. Without `fold` there are no tables.
 pub(crate) fn treatments(dag: &Dag, fold: bool) -> Vec<Treatment> {
     let mut constants = Vec::with_capacity(dag.nodes.len());
-    dag.nodes.iter().for_each(|node| constants.push(constant(node, &constants)));
+    let mut room = HOST_ELEMENTS;
+    for node in &dag.nodes {
+        let constant = constant(node, &constants).filter(|it| it.largest <= LARGEST_TABLE);
+        room -= constant.and(elements(node)).unwrap_or(0);
+        constants.push(constant.filter(|_| room >= 0));
+    }
     let mut treatments = vec![Treatment::Skip; dag.nodes.len()];
     dag.outputs.iter().for_each(|&output| treatments[output] = Treatment::Compute);
     let mut tables = Vec::new();
@@ -75,9 +85,7 @@ pub(crate) fn treatments(dag: &Dag, fold: bool) -> Vec<Treatment> {
         if matches!(treatments[number], Treatment::Skip) {
             continue;
         }
-        let pays = |it: Constant| {
-            !it.trivial && it.largest <= if it.costly { LARGEST_TABLE } else { CACHED_ELEMENTS }
-        };
+        let pays = |it: Constant| !it.trivial && (it.costly || it.largest <= CACHED_ELEMENTS);
         if fold && node.dtype != DType::Mask && constants[number].is_some_and(pays) {
             tables.push(number);
         } else {

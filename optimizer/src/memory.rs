@@ -17,13 +17,27 @@ use crate::{Aliasing, LayoutClass};
 /// Parts of the workspace start at multiples of this, so that their cache lines are whole.
 const ALIGNMENT: usize = 256;
 
+/// The most sizes of which a slot takes the largest at launch, which keeps that formula shallow.
+const MOST_SIZES: usize = 16;
+
 /// Memory that holds one value at a time.
 struct Slot {
     /// The output that it is, with its tensor, if it is no part of the workspace.
     output: Option<(usize, Tensor)>,
-    bytes: Index,
+    /// The sizes in bytes of its values, but for those that are certainly below another.
+    sizes: Vec<Index>,
     /// The kernel that writes its earliest value so far.
     taken_from: usize,
+}
+
+impl Slot {
+    fn holds(&self, bytes: &Index) -> bool {
+        self.sizes.iter().any(|size| bytes.at_most(size))
+    }
+
+    fn bytes(&self) -> Index {
+        self.sizes.iter().cloned().reduce(Index::greater).unwrap_or_default()
+    }
 }
 
 pub(crate) struct Memory {
@@ -92,12 +106,12 @@ impl Memory {
             for (&home, &class) in job.homes.iter().zip(&job.draft.roots) {
                 if let Home::Output(output) = home {
                     let tensor = &classes.all[class].tensor;
-                    let (output, bytes) = (Some((output, tensor.clone())), tensor.bytes());
+                    let (output, sizes) = (Some((output, tensor.clone())), vec![tensor.bytes()]);
                     memory.homes.insert(home, memory.slots.len());
                     if !memory.jobs.iter().any(|job| job.homes.contains(&Home::Temporary(class))) {
                         memory.homes.entry(Home::Temporary(class)).or_insert(memory.slots.len());
                     }
-                    memory.slots.push(Slot { output, bytes, taken_from: number });
+                    memory.slots.push(Slot { output, sizes, taken_from: number });
                 }
             }
         }
@@ -185,6 +199,7 @@ impl Memory {
         classes: &Classes,
     ) {
         let (tensor, home) = (&classes.all[class].tensor, Home::Temporary(class));
+        let bytes = tensor.bytes();
         let is_free = |number: usize| {
             let job = &self.jobs[reader];
             let rewrites = |&home: &Home| {
@@ -194,38 +209,43 @@ impl Memory {
             from > reader || from == reader && job.homes.iter().any(rewrites)
         };
         let suits = |slot: &Slot| {
-            let Some((output, own)) = &slot.output else { return true };
+            let Some((output, own)) = &slot.output else {
+                return slot.sizes.len() < MOST_SIZES || slot.holds(&bytes);
+            };
             let spares_input = !self.is_shared(*output)
                 || input_read.is_none_or(|last| last < writer)
                 || input_read == Some(writer)
                     && self.layout.aliasing == Aliasing::InPlace
                     && own == tensor
                     && self.jobs[writer].keeps_to_slabs(home, classes);
-            let fits = tensor.bytes().at_most(&slot.bytes)
-                && (!self.layout.strided || own.dtype == tensor.dtype);
+            let fits = slot.holds(&bytes) && (!self.layout.strided || own.dtype == tensor.dtype);
             fits && spares_input
         };
         let found =
-            (0..self.slots.len()).find(|&number| suits(&self.slots[number]) && is_free(number));
+            (0..self.slots.len()).find(|&number| is_free(number) && suits(&self.slots[number]));
         let number = found.unwrap_or_else(|| {
-            self.slots.push(Slot { output: None, bytes: 0.into(), taken_from: writer });
+            self.slots.push(Slot { output: None, sizes: Vec::new(), taken_from: writer });
             self.slots.len() - 1
         });
         let slot = &mut self.slots[number];
-        (slot.taken_from, slot.bytes) = (writer, slot.bytes.clone().greater(tensor.bytes()));
+        slot.taken_from = writer;
+        if !slot.holds(&bytes) {
+            slot.sizes.retain(|size| !size.at_most(&bytes));
+            slot.sizes.push(bytes);
+        }
         self.homes.insert(home, number);
     }
 
     /// The bytes of workspace before slot `end`.
     fn workspace_before(&self, end: usize) -> Index {
         let parts = self.slots[..end].iter().filter(|slot| slot.output.is_none());
-        parts.map(|slot| slot.bytes.ceiling(ALIGNMENT) * ALIGNMENT).sum()
+        parts.map(|slot| slot.bytes().ceiling(ALIGNMENT) * ALIGNMENT).sum()
     }
 
     pub fn workspace(&self) -> Index {
         match self.slots.last() {
-            Some(Slot { output: None, bytes, .. }) => {
-                self.workspace_before(self.slots.len() - 1) + bytes
+            Some(slot @ Slot { output: None, .. }) => {
+                self.workspace_before(self.slots.len() - 1) + slot.bytes()
             }
             _ => 0.into(),
         }
