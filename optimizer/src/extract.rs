@@ -1,10 +1,11 @@
 //! Takes the cheapest term out of the e-graph of identities.
 //!
 //! Classes are settled cheapest first, as in Dijkstra's algorithm, so the term has no cycle even
-//! where costs tie. A shared value counts once for each user; placement weighs sharing exactly.
+//! where costs tie. A value that the graph shares is free to each user, since the others need it
+//! anyway: a rule that would compute part of it again then loses.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 
 use egg::Id;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -42,8 +43,17 @@ fn cost(terms: &Terms, class: Id, node: &Node, machine: &Machine) -> f64 {
     }
 }
 
+/// The values that have several users. Outputs count as users.
+pub(crate) fn shared(terms: &Terms, outputs: &[Option<Id>]) -> Vec<Id> {
+    let nodes = terms.egraph.classes().flat_map(|class| class.iter());
+    let args = nodes.flat_map(|node| node.args.iter().collect::<BTreeSet<_>>());
+    let mut seen = FxHashSet::default();
+    args.chain(outputs.iter().flatten()).copied().filter(|&value| !seen.insert(value)).collect()
+}
+
 /// The cheapest node of each class, each after its arguments.
-fn cheapest<'a>(terms: &'a Terms, machine: &Machine) -> Vec<(Id, &'a Node)> {
+fn cheapest<'a>(terms: &'a Terms, shared: &[Id], machine: &Machine) -> Vec<(Id, &'a Node)> {
+    let shared: FxHashSet<Id> = shared.iter().map(|&value| terms.egraph.find(value)).collect();
     let classes = terms.egraph.classes();
     let mut nodes: Vec<(Id, &Node)> =
         classes.flat_map(|class| class.iter().map(|node| (class.id, node))).collect();
@@ -67,8 +77,9 @@ fn cheapest<'a>(terms: &'a Terms, machine: &Machine) -> Vec<(Id, &'a Node)> {
     while let Some(Reverse((_, number))) = ready.pop() {
         if settled.insert(nodes[number].0) {
             order.push(nodes[number]);
+            let cost = if shared.contains(&nodes[number].0) { 0.0 } else { costs[number] };
             for &user in users.get(&nodes[number].0).into_iter().flatten() {
-                costs[user] += costs[number];
+                costs[user] += cost;
                 waiting[user] -= 1;
                 if waiting[user] == 0 {
                     ready.push(Reverse((costs[user].to_bits(), user)));
@@ -82,13 +93,14 @@ fn cheapest<'a>(terms: &'a Terms, machine: &Machine) -> Vec<(Id, &'a Node)> {
 pub(crate) fn extract(
     terms: &Terms,
     outputs: &[Option<Id>],
+    shared: &[Id],
     rewrites: &[Rewrite],
     machine: &Machine,
 ) -> Simplest {
     let outputs: Vec<Option<Id>> =
         outputs.iter().map(|it| Some(terms.egraph.find((*it)?))).collect();
     let mut needed: FxHashSet<Id> = outputs.iter().flatten().copied().collect();
-    let mut chosen = cheapest(terms, machine);
+    let mut chosen = cheapest(terms, shared, machine);
     for (class, node) in chosen.iter().rev() {
         if needed.contains(class) {
             needed.extend(&node.args);
@@ -107,33 +119,26 @@ pub(crate) fn extract(
         copies.insert(class, id);
         nodes.push((id, node));
     }
-    let rules = rules_used(terms, &chosen, rewrites);
+    let rules = rules_used(&chosen, rewrites);
     let outputs = outputs.iter().map(|output| Some(copies[&(*output)?])).collect();
     Simplest { terms: copy, outputs, nodes, rules }
 }
 
-/// The rules on the way from the graph to the chosen nodes. A rule is on the way if its result was
-/// chosen, or was matched by a later rule that is on the way, or is an argument of what that matched.
-fn rules_used(terms: &Terms, chosen: &[(Id, &Node)], rewrites: &[Rewrite]) -> Vec<&'static str> {
-    let chosen: FxHashSet<&Node> = chosen.iter().map(|&(_, node)| node).collect();
-    let mut wanted = chosen.clone();
-    let mut rules = Vec::new();
-    for rewrite in rewrites.iter().rev() {
-        let chosen_instead = !chosen.contains(&rewrite.matched);
-        if chosen_instead && rewrite.results.iter().any(|result| wanted.contains(result)) {
-            wanted.insert(&rewrite.matched);
-            for node in below(terms, &rewrite.matched) {
-                wanted.extend(below(terms, node).chain([node]));
-            }
-            rules.push(rewrite.rule);
+/// The rules on the way from the graph to the chosen nodes. A rule is on the way if it replaced a
+/// node by one that was chosen, or by one that was matched by another rule that is on the way.
+fn rules_used(chosen: &[(Id, &Node)], rewrites: &[Rewrite]) -> Vec<&'static str> {
+    let mut pending: Vec<&Node> = chosen.iter().map(|&(_, node)| node).collect();
+    let chosen: FxHashSet<&Node> = pending.iter().copied().collect();
+    let mut makers: FxHashMap<&Node, Vec<&Rewrite>> = FxHashMap::default();
+    for rewrite in rewrites.iter().filter(|rewrite| !chosen.contains(&rewrite.matched)) {
+        rewrite.results.iter().for_each(|result| makers.entry(result).or_default().push(rewrite));
+    }
+    let mut rules = BTreeSet::new();
+    while let Some(node) = pending.pop() {
+        for rewrite in makers.remove(node).into_iter().flatten() {
+            pending.extend(rewrite.premises.iter().chain([&rewrite.matched]));
+            rules.insert(rewrite.rule);
         }
     }
-    rules.sort_unstable();
-    rules.dedup();
-    rules
-}
-
-/// The nodes of the classes of a node's arguments.
-fn below<'a>(terms: &'a Terms, node: &'a Node) -> impl Iterator<Item = &'a Node> {
-    node.args.iter().flat_map(|&arg| &terms.egraph[arg].nodes)
+    rules.into_iter().collect()
 }

@@ -2,7 +2,8 @@
 //!
 //! Each rule matches a node and the nodes of its arguments' classes. Patterns look through one
 //! constant factor, and factors only ever merge: a rule that moved them freely would make new
-//! constants without end.
+//! constants without end. A factor that shrinks goes before a transform and one that grows goes
+//! after it, so that no rule makes a value overflow that did not.
 
 use egg::Id;
 use fftsmith_dsl::model::{Binary, Unary};
@@ -12,11 +13,13 @@ use crate::saturate::{Budget, Rewrite, Rule, saturate};
 use crate::term::{Generator, Movement, Node, Op, Pointwise, Real};
 use crate::terms::Terms;
 
+const LINEARITY: Rule<()> = Rule { name: "linearity", apply: linearity };
+
 const RULES: &[Rule<()>] = &[
     Rule { name: "scale folding", apply: fold_scales },
     Rule { name: "cancelling inverses", apply: cancel_inverses },
     Rule { name: "double transform", apply: double_transform },
-    Rule { name: "linearity", apply: linearity },
+    LINEARITY,
     Rule { name: "shift and modulation", apply: modulation },
     Rule { name: "conjugation", apply: conjugation },
     Rule { name: "real input", apply: real_input },
@@ -32,11 +35,27 @@ const LARGEST_MOVABLE_FACTOR: f64 = (1u64 << 40) as f64;
 
 pub(crate) fn apply(terms: &mut Terms) -> Vec<Rewrite> {
     let nodes = 1000 + 8 * terms.egraph.total_size();
-    saturate(terms, RULES, &(), Budget::Rounds { rounds: 8, nodes })
+    // A long sum of transforms would take a round for each term.
+    let mut rewrites = saturate(terms, &[LINEARITY], &(), Budget::Sweep);
+    rewrites.extend(saturate(terms, RULES, &(), Budget::Rounds { rounds: 8, nodes }));
+    rewrites
 }
 
 fn is_movable(factor: Complex64) -> bool {
     (1.0 / LARGEST_MOVABLE_FACTOR..=LARGEST_MOVABLE_FACTOR).contains(&factor.l1_norm())
+}
+
+fn shrinks(factor: Complex64) -> bool {
+    factor.norm_sqr() < 1.0
+}
+
+/// A value as a factor, perhaps 1, times a node.
+#[derive(Clone)]
+struct Form {
+    factor: Complex64,
+    node: Node,
+    /// The node that applies the factor.
+    scaling: Option<Node>,
 }
 
 impl Terms {
@@ -64,21 +83,58 @@ impl Terms {
         .filter(|&(factor, _)| is_movable(factor))
     }
 
-    /// The ways of writing `x` as a factor, perhaps 1, times a node.
-    fn forms(&self, x: Id) -> Vec<(Complex64, Node)> {
-        let nodes = |factor, x| self.nodes(x).into_iter().map(move |node| (factor, node));
-        let scaled = self.egraph[x].iter().filter_map(|node| self.as_scaled(node));
-        nodes(Complex64::ONE, x).chain(scaled.flat_map(|(factor, x)| nodes(factor, x))).collect()
+    fn forms(&self, x: Id) -> Vec<Form> {
+        let nodes = |factor, x, scaling: Option<&Node>| {
+            let form = |node| Form { factor, node, scaling: scaling.cloned() };
+            self.nodes(x).into_iter().map(form).collect::<Vec<_>>()
+        };
+        let scaled = self.egraph[x].iter().filter_map(|scaling| {
+            self.as_scaled(scaling).map(|(factor, x)| nodes(factor, x, Some(scaling)))
+        });
+        nodes(Complex64::ONE, x, None).into_iter().chain(scaled.flatten()).collect()
     }
 
-    /// For each form `c·node` of `x`, `c` times what `rewrite` makes of the node.
-    fn linearly(&mut self, x: Id, rewrite: impl Fn(&mut Self, &Node) -> Option<Id>) -> Vec<Id> {
-        let forms = self.forms(x);
-        let one = |(factor, node): (Complex64, Node)| {
-            let y = rewrite(self, &node)?;
-            Some(self.scale(y, factor))
+    /// Notes that a rule found `result` by looking at `form`.
+    fn found(&mut self, result: Id, form: &Form) -> Id {
+        let nodes = form.scaling.iter().chain([&form.node]);
+        self.premises.extend(nodes.map(|node| (result, node.clone())));
+        result
+    }
+
+    /// What `rewrite` makes of each form `c·inner` of the node's argument.
+    fn for_forms(
+        &mut self,
+        node: &Node,
+        rewrite: impl Fn(&mut Self, Complex64, &Node) -> Option<Id>,
+    ) -> Vec<Id> {
+        let forms = node.args.first().map(|&x| self.forms(x)).unwrap_or_default();
+        let one = |form: Form| {
+            let result = rewrite(self, form.factor, &form.node)?;
+            Some(self.found(result, &form))
         };
         forms.into_iter().filter_map(one).collect()
+    }
+
+    /// `factor·map(x)` for a map that commutes with real factors and may make values larger.
+    fn around(&mut self, x: Id, factor: Complex64, map: impl FnOnce(&mut Self, Id) -> Id) -> Id {
+        let before = match shrinks(factor) {
+            true if factor.im == 0.0 => factor.re,
+            true => factor.l1_norm(),
+            false => 1.0,
+        };
+        let x = self.scale(x, before);
+        let y = map(self, x);
+        self.scale(y, factor / before)
+    }
+
+    /// `factor·F(x)`.
+    fn dft_times(&mut self, x: Id, axes: &[usize], inverse: bool, factor: Complex64) -> Id {
+        if shrinks(factor) {
+            let x = self.scale(x, factor);
+            return self.dft(x, axes, inverse);
+        }
+        let y = self.dft(x, axes, inverse);
+        self.scale(y, factor)
     }
 
     fn points(&self, x: Id, axes: &[usize]) -> f64 {
@@ -103,22 +159,30 @@ fn fold_scales(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
     };
     let mut results = Vec::from_iter((outer == Complex64::ONE).then_some(x));
     for node in terms.nodes(x) {
-        if let Some((inner, y)) = terms.as_scaled(&node) {
-            results.extend(merged(inner).map(|factor| terms.scale(y, factor)));
+        let mut form = Form { factor: outer, node: node.clone(), scaling: None };
+        let result = if let Some((inner, y)) = terms.as_scaled(&node) {
+            merged(inner).map(|factor| terms.scale(y, factor))
         } else if matches!(node.op, Op::Dft { .. } | Op::Real(..) | Op::Move(_) | Op::View(_)) {
-            let scaled = terms.nodes(node.args[0]).iter().find_map(|it| terms.as_scaled(it));
-            let Some((inner, y)) = scaled else { continue };
+            let mut scalings = terms.egraph[node.args[0]].nodes.iter();
+            let scaled = scalings.find_map(|it| Some((terms.as_scaled(it)?, it.clone())));
+            let Some(((inner, y), scaling)) = scaled else { continue };
+            form.scaling = Some(scaling);
             let conjugates = matches!(node.op, Op::Real(..) | Op::Move(Movement::Mirror { .. }));
             let commutes = !conjugates || (inner.im == 0.0 && outer.im == 0.0);
             let Some(factor) = merged(inner).filter(|_| commutes) else { continue };
-            if inner.l1_norm() >= 1.0 {
+            if !shrinks(inner) {
                 let y = terms.add(node.op, &[y]);
-                results.push(terms.scale(y, factor));
-            } else if outer.l1_norm() <= 1.0 {
+                Some(terms.scale(y, factor))
+            } else if outer.norm_sqr() <= 1.0 {
                 let y = terms.scale(y, factor);
-                results.push(terms.add(node.op, &[y]));
+                Some(terms.add(node.op, &[y]))
+            } else {
+                None
             }
-        }
+        } else {
+            None
+        };
+        results.extend(result.map(|result| terms.found(result, &form)));
     }
     results
 }
@@ -126,44 +190,38 @@ fn fold_scales(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
 /// `F⁻¹(F(x)) = N·x`, on the axes that both have. A real inverse drops imaginary parts, so a forward
 /// transform does not undo it.
 fn cancel_inverses(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
-    let mut results = Vec::new();
-    let forms = node.args.first().map(|&x| terms.forms(x)).unwrap_or_default();
-    for (factor, inner) in forms {
-        match (&node.op, &inner.op) {
-            (Op::Dft { axes, inverse }, Op::Dft { axes: first, inverse: other })
-                if inverse != other =>
-            {
-                let [both, after, before] = partition(axes, first);
-                if !both.is_empty() {
-                    let x = terms.dft(inner.args[0], &before, *other);
-                    let x = terms.dft(x, &after, *inverse);
-                    results.push(terms.scale(x, factor * terms.points(x, &both)));
-                }
-            }
-            (&Op::Real(kind, axis), &Op::Real(first, other))
-                if axis == other && factor.im == 0.0 =>
-            {
-                let n = terms.length(inner.args[0], axis);
-                if kind != Real::Forward && kind == first.inverse(n) {
-                    results.push(terms.scale(inner.args[0], factor * first.period(n) as f64));
-                }
-            }
-            _ => {}
-        }
+    if !matches!(node.op, Op::Dft { .. } | Op::Real(..)) {
+        return Vec::new();
     }
-    results
+    terms.for_forms(node, |terms, factor, inner| match (&node.op, &inner.op) {
+        (Op::Dft { axes, inverse }, Op::Dft { axes: first, inverse: other })
+            if inverse != other =>
+        {
+            let ([both, after, before], x) = (partition(axes, first), inner.args[0]);
+            both.first()?;
+            let x = terms.dft(x, &before, *other);
+            let factor = factor * terms.points(x, &both);
+            Some(terms.dft_times(x, &after, *inverse, factor))
+        }
+        (&Op::Real(kind, axis), &Op::Real(first, other)) if axis == other && factor.im == 0.0 => {
+            let n = terms.length(inner.args[0], axis);
+            let cancels = kind != Real::Forward && kind == first.inverse(n);
+            cancels.then(|| terms.scale(inner.args[0], factor * first.period(n) as f64))
+        }
+        _ => None,
+    })
 }
 
 /// `F(F(x))[i] = N·x[-i]`.
 fn double_transform(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
     let Op::Dft { axes, inverse } = &node.op else { return Vec::new() };
-    terms.linearly(node.args[0], |terms, inner| match &inner.op {
+    terms.for_forms(node, |terms, factor, inner| match &inner.op {
         Op::Dft { axes: first, inverse: other } if inverse == other => {
-            let [both, after, before] = partition(axes, first);
+            let ([both, after, before], x) = (partition(axes, first), inner.args[0]);
             both.first()?;
-            let x = terms.dft(inner.args[0], &[before, after].concat(), *inverse);
             let x = both.iter().fold(x, |x, &axis| terms.moved(x, Movement::Reverse { axis }));
-            Some(terms.scale(x, terms.points(x, &both)))
+            let factor = factor * terms.points(x, &both);
+            Some(terms.dft_times(x, &[before, after].concat(), *inverse, factor))
         }
         _ => None,
     })
@@ -175,24 +233,26 @@ fn linearity(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
         return Vec::new();
     };
     let transforms = |x: Id| {
-        let linear = |(factor, node): &(Complex64, Node)| match node.op {
-            Op::Real(..) => factor.im == 0.0,
-            _ => matches!(node.op, Op::Dft { .. }),
+        let linear = |form: &Form| match form.node.op {
+            Op::Real(..) => form.factor.im == 0.0,
+            _ => matches!(form.node.op, Op::Dft { .. }),
         };
         terms.forms(x).into_iter().filter(linear).collect::<Vec<_>>()
     };
     let (left, right) = (transforms(node.args[0]), transforms(node.args[1]));
     let mut results = Vec::new();
-    for ((a, x), (b, y)) in
-        left.iter().flat_map(|left| right.iter().map(move |right| (left, right)))
-    {
-        if x.op == y.op && terms.tensor(x.args[0]) == terms.tensor(y.args[0]) {
-            let (outside, a, b) =
-                if a == b { (*a, 1.0.into(), 1.0.into()) } else { (1.0.into(), *a, *b) };
-            let (first, second) = (terms.scale(x.args[0], a), terms.scale(y.args[0], b));
-            let sum = terms.binary(op, first, second);
-            let transformed = terms.add(x.op.clone(), &[sum]);
-            results.push(terms.scale(transformed, outside));
+    for (a, b) in left.iter().flat_map(|left| right.iter().map(move |right| (left, right))) {
+        let (x, y) = (a.node.args[0], b.node.args[0]);
+        if a.node.op == b.node.op && terms.tensor(x) == terms.tensor(y) {
+            let common = a.factor == b.factor && !shrinks(a.factor);
+            let outside = if common { a.factor } else { Complex64::ONE };
+            let [x, y] = [(x, a), (y, b)]
+                .map(|(x, form)| if common { x } else { terms.scale(x, form.factor) });
+            let sum = terms.binary(op, x, y);
+            let transformed = terms.add(a.node.op.clone(), &[sum]);
+            let result = terms.scale(transformed, outside);
+            terms.found(result, a);
+            results.push(terms.found(result, b));
         }
     }
     results
@@ -202,17 +262,19 @@ fn linearity(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
 /// transform, which the new `F(y)` then cancels or reverses.
 fn modulation(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
     let Op::Dft { axes, inverse } = &node.op else { return Vec::new() };
-    terms.linearly(node.args[0], |terms, inner| {
+    terms.for_forms(node, |terms, factor, inner| {
         let Op::Move(Movement::Roll { axis, ref shift }) = inner.op else { return None };
-        let leads_on = |(_, node): &(Complex64, Node)| match &node.op {
+        let leads_on = |form: &Form| match &form.node.op {
             Op::Dft { axes, .. } => axes.contains(&axis),
             op => matches!(op, Op::Move(Movement::Roll { .. })),
         };
         (axes.contains(&axis) && terms.forms(inner.args[0]).iter().any(leads_on)).then_some(())?;
-        let y = terms.dft(inner.args[0], axes, *inverse);
         // The exponent stays below the square of the length, which must fit in an index.
-        let n = Some(terms.length(y, axis)).filter(|&n| n < 1 << 30)?;
-        Some(terms.modulate(y, Generator::Root(n), *inverse, |k| &k[axis] * shift))
+        let n = Some(terms.length(inner.args[0], axis)).filter(|&n| n < 1 << 30)?;
+        Some(terms.around(inner.args[0], factor, |terms, y| {
+            let y = terms.dft(y, axes, *inverse);
+            terms.modulate(y, Generator::Root(n), *inverse, |k| &k[axis] * shift)
+        }))
     })
 }
 
@@ -221,15 +283,17 @@ fn modulation(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
 fn conjugation(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
     const CONJ: Op = Op::Pointwise(Pointwise::Unary(Unary::Conj));
     match &node.op {
-        Op::Dft { axes, inverse } => terms.linearly(node.args[0], |terms, inner| {
-            let y = (inner.op == CONJ).then(|| terms.dft(inner.args[0], axes, !inverse))?;
-            Some(terms.unary(Unary::Conj, y))
+        Op::Dft { axes, inverse } => terms.for_forms(node, |terms, factor, inner| {
+            let x = (inner.op == CONJ).then(|| inner.args[0])?;
+            Some(terms.around(x, factor, |terms, x| {
+                let y = terms.dft(x, axes, !inverse);
+                terms.unary(Unary::Conj, y)
+            }))
         }),
         op if *op == CONJ && !terms.dtype(node.args[0]).is_complex() => node.args.clone(),
-        op if *op == CONJ => {
-            let forms = terms.forms(node.args[0]).into_iter().filter(|(_, inner)| inner.op == CONJ);
-            forms.map(|(factor, inner)| terms.scale(inner.args[0], factor.conj())).collect()
-        }
+        op if *op == CONJ => terms.for_forms(node, |terms, factor, inner| {
+            (inner.op == CONJ).then(|| terms.scale(inner.args[0], factor.conj()))
+        }),
         _ => Vec::new(),
     }
 }
@@ -237,26 +301,29 @@ fn conjugation(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
 /// The spectrum of real data is half a spectrum and its mirror image.
 fn real_input(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
     let Op::Dft { axes, inverse } = &node.op else { return Vec::new() };
-    terms.linearly(node.args[0], |terms, inner| {
+    terms.for_forms(node, |terms, factor, inner| {
         let (&axis, others) = axes.split_last()?;
         let Op::Pointwise(Pointwise::Cast(dtype)) = inner.op else { return None };
         let x =
             Some(inner.args[0]).filter(|&x| terms.dtype(x) == crate::arithmetic(dtype, false))?;
-        let half = terms.real_transform(x, Real::Forward, axis);
-        let half = terms.dft(half, others, false);
         let mirror = Movement::Mirror { axis, n: terms.length(x, axis), others: others.to_vec() };
-        let whole = terms.moved(half, mirror);
-        Some(terms.conj_if(*inverse, whole))
+        Some(terms.around(x, factor, |terms, x| {
+            let half = terms.real_transform(x, Real::Forward, axis);
+            let half = terms.dft(half, others, false);
+            let whole = terms.moved(half, mirror);
+            terms.conj_if(*inverse, whole)
+        }))
     })
 }
 
 /// Transforms of different axes are one transform, whose axes may then come in any order.
 fn merge_axes(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
     let Op::Dft { axes, inverse } = &node.op else { return Vec::new() };
-    terms.linearly(node.args[0], |terms, inner| match &inner.op {
+    terms.for_forms(node, |terms, factor, inner| match &inner.op {
         Op::Dft { axes: first, inverse: other } if inverse == other => {
-            let disjoint = partition(axes, first)[0].is_empty();
-            disjoint.then(|| terms.dft(inner.args[0], &[&axes[..], first].concat(), *inverse))
+            let (disjoint, all) = (partition(axes, first)[0].is_empty(), [axes, first]);
+            let all: Vec<usize> = all.into_iter().flatten().copied().collect();
+            disjoint.then(|| terms.dft_times(inner.args[0], &all, *inverse, factor))
         }
         _ => None,
     })
@@ -265,10 +332,10 @@ fn merge_axes(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
 /// Rolls add up, reversals cancel, and a slice takes off a padding.
 fn merge_moves(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
     let Op::Move(outer) = &node.op else { return Vec::new() };
-    terms.linearly(node.args[0], |terms, inner| {
+    terms.for_forms(node, |terms, factor, inner| {
         let Op::Move(first) = &inner.op else { return None };
         let x = inner.args[0];
-        match (outer, first) {
+        let moved = match (outer, first) {
             (Movement::Roll { axis, shift }, Movement::Roll { axis: other, shift: more }) => {
                 (axis == other).then(|| terms.rolled(x, *axis, &(shift + more)))
             }
@@ -280,7 +347,8 @@ fn merge_moves(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
                 (axis == other && start == before && *extent == terms.extent(x, *axis)).then_some(x)
             }
             _ => None,
-        }
+        };
+        Some(terms.scale(moved?, factor))
     })
 }
 
@@ -308,30 +376,33 @@ fn cropping(op: &Op) -> Option<usize> {
 /// The transform of zeros is zeros: other axes are transformed before an axis is padded. Paddings
 /// of different axes commute, which brings each to the front.
 fn skip_zeros(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
-    let pads = node.args.first().map(|&x| terms.nodes(x)).unwrap_or_default();
-    let one = |pad: Node| {
+    if padding(&node.op).is_none() && !matches!(node.op, Op::Dft { .. } | Op::Real(..)) {
+        return Vec::new();
+    }
+    terms.for_forms(node, |terms, factor, pad| {
         let axis = padding(&pad.op)?;
         let (first, own, inverse) = match padding(&node.op) {
             Some(other) if other != axis => (node.op.clone(), Vec::new(), false),
             _ => apart_from(&node.op, axis)?,
         };
-        let x = terms.add(first, &pad.args);
-        let x = terms.add(pad.op, &[x]);
+        let x = terms.scale(pad.args[0], factor);
+        let x = terms.add(first, &[x]);
+        let x = terms.add(pad.op.clone(), &[x]);
         Some(terms.dft(x, &own, inverse))
-    };
-    pads.into_iter().filter_map(one).collect()
+    })
 }
 
 /// The same from the other end: an axis is cropped before other axes are transformed.
 fn skip_cropped(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
     let Some(axis) = cropping(&node.op) else { return Vec::new() };
-    terms.linearly(node.args[0], |terms, inner| {
+    terms.for_forms(node, |terms, factor, inner| {
         let (last, own, inverse) = match cropping(&inner.op) {
             Some(other) if other != axis => (inner.op.clone(), Vec::new(), false),
             _ => apart_from(&inner.op, axis)?,
         };
         let x = terms.dft(inner.args[0], &own, inverse);
         let x = terms.add(node.op.clone(), &[x]);
-        Some(terms.add(last, &[x]))
+        let x = terms.add(last, &[x]);
+        Some(terms.scale(x, factor))
     })
 }

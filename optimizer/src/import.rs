@@ -192,7 +192,9 @@ impl Terms {
             let range = run[0]..run[0] + run.len();
             let extent: Index = self.shape(x)[range.clone()].iter().product();
             x = self.reshape(x, range, &[extent]);
-            x = self.add(Op::Reduce(fold, run[0]), &[x]);
+            if self.extent(x, run[0]).as_const() != Some(1) {
+                x = self.add(Op::Reduce(fold, run[0]), &[x]);
+            }
         }
         if kind != Reduction::Mean {
             return x;

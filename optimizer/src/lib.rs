@@ -87,8 +87,9 @@ pub fn optimize(
 ) -> Result<Schedule, OptimizeError> {
     let machine = machine::Machine::new(target, dag);
     let (mut terms, outputs) = import::import(dag, optimize)?;
+    let shared = extract::shared(&terms, &outputs);
     let rewrites = if optimize { identities::apply(&mut terms) } else { Vec::new() };
-    let mut simplest = extract::extract(&terms, &outputs, &rewrites, &machine);
+    let mut simplest = extract::extract(&terms, &outputs, &shared, &rewrites, &machine);
     let decompositions = decompose::apply(&mut simplest.terms, &machine);
     let classes = place::Classes::new(&simplest, &decompositions, optimize);
     let memory = workspace::place_within_limit(&classes, &machine, layout)

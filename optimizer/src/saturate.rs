@@ -20,6 +20,8 @@ pub(crate) struct Rewrite {
     pub rule: &'static str,
     /// The node that it matched.
     pub matched: Node,
+    /// The nodes below that one that it matched too.
+    pub premises: Vec<Node>,
     /// The ways of computing its result, when that was made.
     pub results: Vec<Node>,
 }
@@ -31,6 +33,9 @@ pub(crate) enum Budget {
     Rounds { rounds: usize, nodes: usize },
     /// When each node has met each rule once. For rules that look at one node and always descend.
     EachNodeOnce,
+    /// After one round, producers first, in which each node sees what was found for those before.
+    /// For a rule that must run down a chain, and gives few results however long that is.
+    Sweep,
 }
 
 /// Adds what the rules give to the e-graph, and lists their uses.
@@ -43,6 +48,7 @@ pub(crate) fn saturate<Context>(
     let (rounds, most_nodes) = match budget {
         Budget::Rounds { rounds, nodes } => (rounds, nodes),
         Budget::EachNodeOnce => (usize::MAX, usize::MAX),
+        Budget::Sweep => (1, usize::MAX),
     };
     let mut rewrites = Vec::new();
     let mut seen = FxHashSet::default();
@@ -55,7 +61,12 @@ pub(crate) fn saturate<Context>(
         if matches!(budget, Budget::EachNodeOnce) {
             work.retain(|(_, node)| seen.insert(node.clone()));
         }
-        let mut equal = Vec::new();
+        let (mut equal, before) = (Vec::new(), rewrites.len());
+        let mut unite = |terms: &mut Terms, equal: &mut Vec<(Id, Id, Rewrite)>| {
+            let new =
+                equal.drain(..).filter(|(class, result, _)| terms.egraph.union(*class, *result));
+            rewrites.extend(new.map(|(.., rewrite)| rewrite));
+        };
         for (class, node) in work {
             if terms.egraph.total_size() >= most_nodes {
                 break;
@@ -64,23 +75,26 @@ pub(crate) fn saturate<Context>(
             for rule in rules {
                 for result in (rule.apply)(terms, &node, context) {
                     let (matched, results) = (node.clone(), terms.nodes(result));
-                    equal.push((class, result, Rewrite { rule: rule.name, matched, results }));
+                    let premises = terms.premises.iter().filter(|premise| premise.0 == result);
+                    let premises = premises.map(|premise| premise.1.clone()).collect();
+                    let rewrite = Rewrite { rule: rule.name, matched, premises, results };
+                    equal.push((class, result, rewrite));
                 }
+                terms.premises.clear();
+            }
+            if matches!(budget, Budget::Sweep) {
+                unite(terms, &mut equal);
             }
         }
-        let before = rewrites.len();
-        for (class, result, rewrite) in equal {
-            if terms.egraph.union(class, result) {
-                rewrites.push(rewrite);
-            }
-        }
+        unite(terms, &mut equal);
         terms.egraph.rebuild();
         if rewrites.len() == before {
             break;
         }
     }
     for rewrite in &mut rewrites {
-        for node in rewrite.results.iter_mut().chain([&mut rewrite.matched]) {
+        let Rewrite { matched, premises, results, .. } = rewrite;
+        for node in results.iter_mut().chain(premises).chain([matched]) {
             node.update_children(|arg| terms.egraph.find(arg));
         }
     }

@@ -47,6 +47,8 @@ impl Analysis<Node> for Typing {
 #[derive(Default)]
 pub(crate) struct Terms {
     pub egraph: EGraph<Node, Typing>,
+    /// For each result of the rule that is running, the nodes below its own that it matched.
+    pub premises: Vec<(Id, Node)>,
 }
 
 impl Terms {

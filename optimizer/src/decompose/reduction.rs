@@ -30,13 +30,13 @@ fn filled(terms: &mut Terms, x: Id, fold: Fold, axis: usize, extent: Index) -> I
 }
 
 pub(super) fn serial(terms: &mut Terms, node: &Node, _: &Machine) -> Vec<Id> {
-    let Some((x, fold, axis, n)) = parts(terms, node) else { return Vec::new() };
-    vec![if n.as_const() == Some(1) { x } else { terms.add(Op::Accumulate(fold, axis), &[x]) }]
+    let Some((x, fold, axis, _)) = parts(terms, node) else { return Vec::new() };
+    vec![terms.add(Op::Accumulate(fold, axis), &[x])]
 }
 
 pub(super) fn tree(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
     let Some((x, fold, axis, n)) = parts(terms, node) else { return Vec::new() };
-    let fits = |&n: &usize| n > 1 && n.saturating_mul(terms.dtype(x).size()) <= machine.capacity;
+    let fits = |&n: &usize| n.saturating_mul(terms.dtype(x).size()) <= machine.capacity;
     let Some(n) = n.as_usize().filter(fits) else { return Vec::new() };
     let remaining = n.div_ceil(TREE_RADIX);
     let radix = n.div_ceil(remaining);
@@ -49,7 +49,7 @@ pub(super) fn tree(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id>
         level = level.chunks(2).map(pair).collect();
     }
     let held = terms.add(Op::Hold, &level);
-    vec![terms.add(node.op.clone(), &[held])]
+    vec![if remaining == 1 { held } else { terms.add(node.op.clone(), &[held]) }]
 }
 
 pub(super) fn in_parts(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
