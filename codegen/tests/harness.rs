@@ -1,7 +1,7 @@
 //! Compiles a graph, interprets it, and compares with the evaluator.
 
 use fftsmith_dsl::model::{self, Array};
-use fftsmith_dsl::{DType, Graph};
+use fftsmith_dsl::{Builder, DType, Graph, Value};
 use fftsmith_ir::{Bindings, Kernel, Program, Target, interpret};
 use fftsmith_optimizer::{LayoutClass, Report};
 use half::{bf16, f16};
@@ -9,11 +9,14 @@ use num_complex::Complex64;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use crate::bounds::{self, Bounded};
+use crate::layouts::{Layout, arrange};
+
 /// A graph with inputs, and the outputs that the evaluator gives for them.
 pub struct Case {
     pub graph: Graph,
     pub inputs: Vec<Array>,
-    pub expected: Vec<Array>,
+    pub expected: Vec<Bounded>,
 }
 
 pub struct Compiled {
@@ -21,14 +24,40 @@ pub struct Compiled {
     pub report: Report,
 }
 
+/// What fills the memory that no input lies in.
+const MARKER: u8 = 0xfe;
+
+pub fn try_compile(
+    graph: &Graph,
+    target: &Target,
+    class: LayoutClass,
+    optimize: bool,
+) -> Result<Compiled, String> {
+    let schedule = fftsmith_optimizer::optimize(model::dag(graph), target, class, optimize);
+    let schedule = schedule.map_err(|error| error.to_string())?;
+    let program = fftsmith_codegen::generate(&schedule, target).map_err(|it| it.to_string())?;
+    Ok(Compiled { program, report: schedule.report() })
+}
+
 pub fn compile(graph: &Graph, target: &Target, optimize: bool) -> Compiled {
-    let schedule =
-        fftsmith_optimizer::optimize(model::dag(graph), target, LayoutClass::default(), optimize);
-    let schedule = schedule.unwrap_or_else(|error| panic!("{error}: {}", graph.to_json()));
-    let program = fftsmith_codegen::generate(&schedule, target);
-    let program =
-        program.unwrap_or_else(|error| panic!("{error} on {}: {}", target.name, graph.to_json()));
-    Compiled { program, report: schedule.report() }
+    try_compile(graph, target, LayoutClass::default(), optimize)
+        .unwrap_or_else(|error| panic!("{error} on {}: {}", target.name, graph.to_json()))
+}
+
+impl Compiled {
+    pub fn launches(&self) -> usize {
+        self.program.launches.len()
+    }
+
+    pub fn used(&self, rule: &str) -> bool {
+        self.report.rules.contains(&rule)
+    }
+}
+
+/// The graph of one output.
+pub fn graph(output: impl for<'b> FnOnce(&'b Builder) -> Value<'b>) -> Graph {
+    let builder = Builder::new("test");
+    builder.build([("y", output(&builder))]).unwrap()
 }
 
 fn encode(values: &[Complex64], dtype: DType) -> Vec<u8> {
@@ -84,7 +113,8 @@ pub fn transform_bound(n: usize, dtype: DType) -> f64 {
 }
 
 impl Case {
-    /// With random inputs. `extents` are the values of the graph's named extents.
+    /// With random inputs. `extents` are the values of the graph's named extents, and those that
+    /// decide a length specialise it.
     pub fn new(graph: Graph, extents: &[u64], seed: u64) -> Self {
         let mut random = StdRng::seed_from_u64(seed);
         let dag = model::dag(&graph);
@@ -104,46 +134,119 @@ impl Case {
             Array { shape, data: decode(&encode(&data, *dtype), *dtype) }
         };
         let inputs: Vec<Array> = dag.inputs.iter().map(input).collect();
-        let expected = model::evaluate(&graph, &inputs).unwrap();
-        Self { graph, inputs, expected }
+        let (all, names) = (model::has_empty_value(&graph, extents), model::specialising(&graph));
+        let fixed = |name: usize| (all || names.contains(&name)).then(|| extents[name]);
+        let values: Vec<Option<u64>> = (0..extents.len()).map(fixed).collect();
+        Self::with_inputs(model::specialise(&graph, &values).unwrap(), inputs)
     }
 
-    /// The outputs of a program for this graph.
-    pub fn run(&self, program: &Program<Kernel>, target: &Target) -> Vec<Vec<Complex64>> {
+    pub fn with_inputs(graph: Graph, inputs: Vec<Array>) -> Self {
+        Self { expected: bounds::outputs(&graph, &inputs), graph, inputs }
+    }
+
+    /// Layouts for the inputs and then the outputs, unless they cannot have this class.
+    pub fn layouts(&self, class: LayoutClass, seed: u64) -> Option<Vec<Layout>> {
+        let arrays = self.inputs.iter().chain(self.expected.iter().map(|it| &it.array));
+        let arrays: Vec<_> =
+            arrays.zip(self.dtypes()).map(|(it, dtype)| (&it.shape[..], dtype.size())).collect();
+        arrange(&arrays, self.inputs.len(), class, &mut StdRng::seed_from_u64(seed))
+    }
+
+    fn dtypes(&self) -> impl Iterator<Item = DType> {
         let dag = model::dag(&self.graph);
-        let shapes: Vec<&[usize]> = self.inputs.iter().map(|input| &input.shape[..]).collect();
-        let bindings =
-            Bindings { extents: model::bind(&self.graph, &shapes).unwrap(), ..Bindings::default() };
-        let inputs = self
-            .inputs
-            .iter()
-            .zip(&dag.inputs)
-            .map(|(it, &node)| encode(&it.data, dag.nodes[node].dtype));
-        let dtypes = || dag.outputs.iter().map(|&node| dag.nodes[node].dtype);
-        let outputs = self
-            .expected
-            .iter()
-            .zip(dtypes())
-            .map(|(it, dtype)| vec![0xfe; it.data.len() * dtype.size()]);
-        let mut memory: Vec<Vec<u8>> = inputs.chain(outputs).collect();
-        let operands: Vec<(usize, usize)> =
-            (0..memory.len()).map(|allocation| (allocation, 0)).collect();
-        let (inputs, outputs) = operands.split_at(self.inputs.len());
-        if let Err(error) = interpret(program, target, &bindings, &mut memory, inputs, outputs) {
-            panic!("{error} on {}: {}", target.name, self.graph.to_json());
+        dag.inputs.iter().chain(&dag.outputs).map(|&node| dag.nodes[node].dtype)
+    }
+
+    /// The outputs of a program for this graph. It must leave all other bytes as they were.
+    pub fn run_in(
+        &self,
+        program: &Program<Kernel>,
+        target: &Target,
+        layouts: &[Layout],
+    ) -> Result<Vec<Vec<Complex64>>, String> {
+        let addresses: Vec<Vec<usize>> = layouts.iter().map(Layout::addresses).collect();
+        let mut memory = vec![Vec::new(); layouts.len()];
+        for (layout, addresses) in layouts.iter().zip(&addresses) {
+            let end = addresses.iter().max().map_or(layout.start, |last| last + layout.size);
+            let bytes = &mut memory[layout.allocation];
+            bytes.resize(end.max(bytes.len()), MARKER);
         }
-        memory[inputs.len()..]
-            .iter()
-            .zip(dtypes())
-            .map(|(bytes, dtype)| decode(bytes, dtype))
-            .collect()
+        for (number, (input, dtype)) in self.inputs.iter().zip(self.dtypes()).enumerate() {
+            let bytes = encode(&input.data, dtype);
+            for (&at, element) in addresses[number].iter().zip(bytes.chunks(dtype.size())) {
+                memory[layouts[number].allocation][at..][..dtype.size()].copy_from_slice(element);
+            }
+        }
+        let mut before = memory.clone();
+
+        let shapes: Vec<&[usize]> = self.inputs.iter().map(|input| &input.shape[..]).collect();
+        let (inputs, outputs) = layouts.split_at(self.inputs.len());
+        let strides = |layouts: &[Layout]| layouts.iter().map(|it| it.strides.clone()).collect();
+        let bindings = Bindings {
+            extents: model::bind(&self.graph, &shapes).unwrap(),
+            input_strides: strides(inputs),
+            output_strides: strides(outputs),
+        };
+        let [inputs, outputs] = [inputs, outputs]
+            .map(|layouts| Vec::from_iter(layouts.iter().map(|it| (it.allocation, it.start))));
+        interpret(program, target, &bindings, &mut memory, &inputs, &outputs)
+            .map_err(|error| error.to_string())?;
+
+        let mut results = Vec::new();
+        for (number, dtype) in self.dtypes().enumerate().skip(inputs.len()) {
+            let (allocation, mut bytes) = (layouts[number].allocation, Vec::new());
+            for &at in &addresses[number] {
+                let element = &memory[allocation][at..][..dtype.size()];
+                before[allocation][at..][..dtype.size()].copy_from_slice(element);
+                bytes.extend(element);
+            }
+            results.push(decode(&bytes, dtype));
+        }
+        if memory == before { Ok(results) } else { Err("an input or a gap changed".to_owned()) }
+    }
+
+    /// The same for contiguous arrays.
+    pub fn run(&self, program: &Program<Kernel>, target: &Target) -> Vec<Vec<Complex64>> {
+        self.run_in(program, target, &self.layouts(LayoutClass::default(), 0).unwrap())
+            .unwrap_or_else(|error| panic!("{error} on {}: {}", target.name, self.graph.to_json()))
+    }
+
+    /// What was compiled, if its outputs are within the bounds that follow from the graph.
+    pub fn try_within_bounds(
+        &self,
+        target: &Target,
+        class: LayoutClass,
+        layouts: &[Layout],
+        optimize: bool,
+    ) -> Result<Compiled, String> {
+        let compiled = try_compile(&self.graph, target, class, optimize)?;
+        let outputs = self.run_in(&compiled.program, target, layouts)?;
+        for (number, (got, expected)) in outputs.iter().zip(&self.expected).enumerate() {
+            expected.admits(got).map_err(|error| format!("in output {number}, {error}"))?;
+        }
+        Ok(compiled)
+    }
+
+    /// Asserts that for contiguous arrays, and that the bounds say something.
+    pub fn within_bounds(&self, target: &Target) -> Compiled {
+        self.within_bounds_in(target, LayoutClass::default()).unwrap()
+    }
+
+    /// The same for another class, if these arrays can have it.
+    pub fn within_bounds_in(&self, target: &Target, class: LayoutClass) -> Option<Compiled> {
+        assert!(self.expected.iter().all(Bounded::is_telling), "{}", self.graph.to_json());
+        let seed = self.inputs.iter().map(|input| input.data.len() as u64).sum();
+        let compiled = self.try_within_bounds(target, class, &self.layouts(class, seed)?, true);
+        Some(compiled.unwrap_or_else(|error| {
+            panic!("{error} on {} with {class:?}: {}", target.name, self.graph.to_json())
+        }))
     }
 
     /// Asserts that every output is within `bound`, and gives what was compiled.
     pub fn check(&self, target: &Target, bound: f64) -> Compiled {
         let compiled = compile(&self.graph, target, true);
         for (got, expected) in self.run(&compiled.program, target).iter().zip(&self.expected) {
-            let error = error(got, &expected.data);
+            let error = error(got, &expected.array.data);
             let (graph, report) = (&self.graph, &compiled.report);
             assert!(
                 error <= bound,

@@ -1,5 +1,12 @@
 //! The optimizer and the code generator together, on the kernel IR's interpreter.
 
+mod bounds;
+mod fusion;
+mod generator;
+mod graphs;
 mod harness;
+mod identities;
+mod layouts;
 mod sweep;
 mod targets;
+mod transforms;

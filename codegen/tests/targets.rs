@@ -71,3 +71,30 @@ pub fn vectors() -> Target {
 pub fn all() -> [Target; 4] {
     [wave64(), wave32(), sm_90(), vectors()]
 }
+
+/// Room for 256 points in single precision, so that small arrays take several passes.
+pub fn tiny() -> Target {
+    Target {
+        name: "tiny".to_owned(),
+        shared_bytes: 1 << 10,
+        units: 2,
+        unit_shared_bytes: 2 << 10,
+        line_bytes: 32,
+        ..wave32()
+    }
+}
+
+/// The same with vectors.
+pub fn tiny_vectors() -> Target {
+    Target {
+        name: "tiny_vectors".to_owned(),
+        shared_bytes: 16 << 10,
+        units: 2,
+        unit_shared_bytes: 16 << 10,
+        ..vectors()
+    }
+}
+
+pub fn with_tiny() -> [Target; 6] {
+    [wave64(), wave32(), sm_90(), vectors(), tiny(), tiny_vectors()]
+}

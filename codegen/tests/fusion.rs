@@ -1,0 +1,137 @@
+//! How many kernels pipelines take, and what those hold.
+
+use fftsmith_dsl::DType::{Complex64 as C64, Float32, Int16};
+use fftsmith_dsl::{Builder, Graph, Norm, TransformOptions, Value, WindowKind, model};
+use fftsmith_optimizer::{Generator, Step};
+use num_complex::Complex64;
+
+use crate::harness::{Case, Compiled, compile, graph};
+use crate::identities::{after, first, on};
+use crate::targets;
+
+/// The plan for a named batch, whose values are checked.
+fn plan(graph: Graph) -> Compiled {
+    let extents = vec![3; model::dag(&graph).extents.len()];
+    Case::new(graph, &extents, 0).within_bounds(&targets::wave64())
+}
+
+fn signals<'b>(b: &'b Builder, name: &str, n: usize) -> Value<'b> {
+    b.input(name, C64, ("batch", n))
+}
+
+/// Pipelines on two rows of `n` points, and their kernels where a transform takes two.
+fn long_pipelines(n: usize) -> [(Graph, usize); 5] {
+    fn rows<'b>(b: &'b Builder, name: &str, n: usize) -> Value<'b> {
+        b.input(name, C64, [2, n])
+    }
+    let ortho = || TransformOptions::new().norm(Norm::Ortho);
+    [
+        (graph(|b| (rows(b, "x", n).fft() * 3.0).ifft()), 1),
+        (graph(|b| rows(b, "x", n).fft() + rows(b, "z", n).fft() * Complex64::new(0.0, 2.0)), 2),
+        (graph(|b| rows(b, "x", n).fft_with(ortho()).fft_with(ortho())), 1),
+        (graph(|b| (rows(b, "x", n).fft() * b.input("h", C64, [n])).ifft()), 3),
+        (graph(|b| b.input("x", Float32, [2, n]).rfft().irfft()), 1),
+    ]
+}
+
+#[test]
+fn long_pipelines_take_the_fewest_passes() {
+    for (graph, kernels) in long_pipelines(1 << 16) {
+        for target in [targets::wave64(), targets::wave32(), targets::sm_90()] {
+            assert_eq!(compile(&graph, &target, true).launches(), kernels, "{}", graph.to_json());
+        }
+    }
+    for (graph, kernels) in long_pipelines(1 << 10) {
+        assert_eq!(Case::new(graph, &[], 0).within_bounds(&targets::tiny()).launches(), kernels);
+    }
+}
+
+#[test]
+fn a_correlation_is_one_kernel() {
+    let rows = |b, name| Builder::input(b, name, C64, [2, 1024]);
+    let b = Builder::new("correlation");
+    let y = (rows(&b, "x").fft() * rows(&b, "z").fft().conj()).ifft();
+    let case = Case::new(b.build([("y", y)]).unwrap(), &[], 0);
+    targets::all().iter().for_each(|target| assert_eq!(case.within_bounds(target).launches(), 1));
+}
+
+#[test]
+fn the_axes_of_a_convolution_meet_in_the_middle() {
+    let both = || on(&[1, 2]);
+    let filter = graph(|b| {
+        let spectrum = b.input("x", C64, ("batch", 32, 32)).fft_with(both());
+        (spectrum * b.input("h", C64, [32, 32])).ifft_with(both())
+    });
+    let compiled = Case::new(filter, &[2], 0).within_bounds(&targets::tiny());
+    assert_eq!((compiled.launches(), compiled.used("order of axes")), (3, true));
+}
+
+#[test]
+fn index_operations_and_casts_cost_no_pass() {
+    let spectrogram = graph(|b| {
+        let frames = b.input("x", Int16, ["samples"]).cast(Float32).frames(0, 64, 16);
+        let spectrum = (frames * b.window(WindowKind::Hann, 64, Float32)).pad(after(1, 64)).rfft();
+        (spectrum.abs2() + 1.0).log10().slice(first(1, 40)).roll(1, 5).transpose([1, 0])
+    });
+    let case = Case::new(spectrogram, &[333], 0);
+    targets::all().iter().for_each(|target| assert_eq!(case.within_bounds(target).launches(), 1));
+    assert!(compile(&case.graph, &targets::wave64(), false).launches() >= 9);
+}
+
+/// Whether a plan reads a table of listed values, and its steps in all.
+fn tables_and_steps(graph: &Graph) -> (bool, usize) {
+    let (dag, target) = (model::dag(graph), targets::wave64());
+    let schedule = fftsmith_optimizer::optimize(dag, &target, Default::default(), true).unwrap();
+    let stages = schedule.kernels.iter().flat_map(|kernel| &kernel.stages);
+    let steps: Vec<&Step> = stages.flat_map(|stage| &stage.steps).map(|step| &step.0).collect();
+    (steps.iter().any(|step| matches!(step, Step::Generate(Generator::Entry(_), _))), steps.len())
+}
+
+#[test]
+fn constants_are_tables_where_that_is_cheaper() {
+    let chirp = |n: usize| {
+        graph(|b| {
+            let t = b.arange(n, Float32) / n as f64;
+            signals(b, "x", n) * (t * t * Complex64::new(0.0, 3.0)).exp()
+        })
+    };
+    // A load, an entry and a product.
+    assert_eq!(tables_and_steps(&chirp(512)), (true, 3));
+    assert!(!tables_and_steps(&chirp(40_000)).0);
+    assert!(!tables_and_steps(&graph(|b| signals(b, "x", 512) * b.arange(512, Float32))).0);
+    let filter =
+        |n: usize| graph(|b| signals(b, "x", n) * b.window(WindowKind::Hann, n, Float32).fft());
+    assert_eq!(tables_and_steps(&filter(40_000)), (true, 3));
+    for graph in [chirp(512), chirp(40_000), filter(512)] {
+        assert_eq!(plan(graph).launches(), 1);
+    }
+}
+
+#[test]
+fn a_reduction_joins_its_producer_or_its_consumer() {
+    let power = plan(graph(|b| signals(b, "x", 256).fft().abs2().amax([1], false)));
+    assert_eq!((power.launches(), power.used("reduction by a tree")), (1, true));
+    let centred = plan(graph(|b| {
+        let x = signals(b, "x", 256);
+        (x - x.mean([1], true)).fft()
+    }));
+    assert_eq!(centred.launches(), 1);
+    let channels =
+        plan(graph(|b| b.input("x", C64, ("batch", 12, 256)).fft().abs2().sum([1], false)));
+    assert_eq!((channels.launches(), channels.used("reduction by a loop")), (1, true));
+    let beam = plan(graph(|b| b.input("x", C64, ("batch", 12, 256)).sum([1], false).fft()));
+    assert_eq!(beam.launches(), 1);
+}
+
+#[test]
+fn a_long_reduction_is_dealt_out() {
+    let average = graph(|b| signals(b, "x", 32).fft().abs2().mean([0], false));
+    for batch in [1, 77, 1500] {
+        let compiled = Case::new(average.clone(), &[batch], 0).within_bounds(&targets::wave64());
+        assert!(
+            compiled.used("reduction in parts") && compiled.launches() <= 3,
+            "{:?}",
+            compiled.report
+        );
+    }
+}

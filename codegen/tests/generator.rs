@@ -1,0 +1,456 @@
+//! Seeded random graphs over all operations.
+//!
+//! Nodes are proposed as text, and the language itself turns down those that are ill-typed. Half
+//! of the steps write the left side of an identity, or something close to one.
+
+use std::fmt::Debug;
+
+use fftsmith_dsl::{DType, Graph, model};
+use fftsmith_optimizer::arithmetic;
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+
+const MOST_NODES: usize = 20;
+const MOST_ELEMENTS: usize = 3000;
+
+/// Powers of two, smooth lengths, and primes for codelets, for Rader and for Bluestein.
+const LENGTHS: [usize; 32] = [
+    1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 9, 10, 12, 15, 16, 17, 24, 32, 37, 45, 64, 74, 83, 100,
+    128, 256, 360, 625, 1024,
+];
+
+const NAMES: [&str; 2] = ["b", "m"];
+
+const STORAGE: [DType; 5] =
+    [DType::Uint8, DType::Int8, DType::Int16, DType::Float16, DType::Bfloat16];
+
+/// Each transform, and its inverse.
+const TRANSFORMS: [[&str; 2]; 4] =
+    [["fft", "ifft"], ["rfft", "irfft"], ["dct", "idct"], ["dst", "idst"]];
+
+/// A value of the graph so far.
+#[derive(Clone)]
+struct Item {
+    /// In quotes.
+    name: String,
+    dtype: DType,
+    shape: Vec<usize>,
+    /// The formula of each extent.
+    formulas: Vec<String>,
+}
+
+pub struct Generator {
+    random: StdRng,
+    /// The value of each of `NAMES`.
+    extents: [usize; 2],
+    inputs: Vec<String>,
+    nodes: Vec<String>,
+    items: Vec<Item>,
+    masks: Vec<String>,
+}
+
+/// A transform's options but the norm.
+#[derive(Clone)]
+struct Transform {
+    family: usize,
+    inverse: bool,
+    axes: Vec<usize>,
+    number: u8,
+}
+
+impl Generator {
+    pub fn new(seed: u64) -> Self {
+        let (inputs, nodes, items, masks) = Default::default();
+        let random = StdRng::seed_from_u64(seed);
+        let mut this = Self { random, extents: [0; 2], inputs, nodes, items, masks };
+        this.extents =
+            [this.pick(&[0, 1, 1, 2, 2, 3, 3, 3, 5, 5, 9, 33]), this.pick(&LENGTHS[..29])];
+        while this.items.is_empty() {
+            let rank = this.pick(&[1, 2, 2, 2, 2, 3, 3, 4]);
+            let shape = (0..rank).map(|axis| this.extent(axis)).collect();
+            let dtype = this.dtype();
+            this.input(dtype, shape);
+        }
+        let wanted = this.random.random_range(1..=MOST_NODES);
+        while this.nodes.len() < wanted {
+            let x = this.recent();
+            if this.chance(0.5) {
+                this.motif(x)
+            } else {
+                this.step(x)
+            };
+        }
+        this
+    }
+
+    /// The graph with the values that nothing uses as its outputs, and perhaps another.
+    pub fn graph(&mut self) -> (Graph, Vec<u64>) {
+        let names = self.items.iter().rev().map(|item| item.name.clone());
+        let unused = |name: &String| self.nodes.iter().filter(|it| it.contains(name)).count() <= 1;
+        let mut outputs: Vec<String> = names.filter(unused).take(4).collect();
+        if outputs.is_empty() || self.chance(0.3) {
+            let (other, place) = (self.any().name, self.random.random_range(0..=outputs.len()));
+            outputs.extend(Some(other).filter(|it| !outputs.contains(it)));
+            let place = place.min(outputs.len() - 1);
+            outputs.swap(0, place);
+        }
+        self.with_outputs(&outputs.join(", ")).unwrap()
+    }
+
+    /// The graph of each value alone, to find the smallest that fails.
+    pub fn parts(&self) -> impl Iterator<Item = (Graph, Vec<u64>)> {
+        self.items.iter().filter_map(|item| self.with_outputs(&item.name))
+    }
+
+    fn with_outputs(&self, outputs: &str) -> Option<(Graph, Vec<u64>)> {
+        let (inputs, nodes) = (self.inputs.join(", "), self.nodes.join(", "));
+        let parts = format!(r#""inputs": [{inputs}], "nodes": [{nodes}], "outputs": [{outputs}]"#);
+        let graph = Graph::from_json(&format!(r#"{{"version": 1, "name": "g", {parts}}}"#)).ok()?;
+        let value = |name: &String| self.extents[usize::from(name == NAMES[1])] as u64;
+        let extents = model::dag(&graph).extents.iter().map(value).collect();
+        Some((graph, extents))
+    }
+
+    fn pick<T: Clone>(&mut self, options: &[T]) -> T {
+        options[self.random.random_range(0..options.len())].clone()
+    }
+
+    fn chance(&mut self, probability: f64) -> bool {
+        self.random.random_bool(probability)
+    }
+
+    fn any(&mut self) -> Item {
+        self.items[self.random.random_range(0..self.items.len())].clone()
+    }
+
+    fn recent(&mut self) -> Item {
+        if self.chance(0.8) { self.items[self.items.len() - 1].clone() } else { self.any() }
+    }
+
+    fn dtype(&mut self) -> DType {
+        let precision = self.pick(&[DType::Float32, DType::Float64]);
+        if self.chance(0.1) { self.pick(&STORAGE) } else { arithmetic(precision, self.chance(0.5)) }
+    }
+
+    fn extent(&mut self, axis: usize) -> String {
+        match self.random.random_range(0..10) {
+            0..4 if axis == 0 => format!("{:?}", NAMES[0]),
+            9 => format!("{:?}", NAMES[1]),
+            _ => self.pick(&LENGTHS).to_string(),
+        }
+    }
+
+    /// A length or a position for an axis of `n` points: a number, or now and then a formula.
+    fn length(&mut self, least: i64, n: usize) -> String {
+        match self.chance(0.1) {
+            true => format!("{:?}", self.pick(&["b", "m", "m-1", "2*b", "b+1"])),
+            false => self.random.random_range(least..=least.max(n as i64)).to_string(),
+        }
+    }
+
+    fn axes(&mut self, x: &Item) -> Vec<usize> {
+        let mut axes: Vec<usize> = (0..x.shape.len()).rev().collect();
+        if self.chance(0.6) {
+            axes.shuffle(&mut self.random);
+        }
+        axes.truncate(self.pick(&[1, 1, 1, 2, 2, 3]));
+        axes
+    }
+
+    /// Keeps the value of this name if the graph is valid with it, and it is not too large.
+    fn admit(&mut self, name: String) -> Option<Item> {
+        let (graph, extents) = self.with_outputs(&name)?;
+        let shape = model::output_shapes(&graph, &extents).ok()?.remove(0);
+        let fits = shape.iter().map(|extent| extent.max(&1)).product::<usize>() <= MOST_ELEMENTS;
+        let port = graph.outputs().first().filter(|_| fits)?;
+        let formula = |it: &fftsmith_dsl::Length| {
+            it.as_number().map_or(format!("\"{it}\""), |number| number.to_string())
+        };
+        let formulas = port.shape().iter().map(formula).collect();
+        self.items.push(Item { name, dtype: port.dtype(), shape, formulas });
+        self.items.last().cloned()
+    }
+
+    fn input(&mut self, dtype: DType, shape: Vec<String>) -> Option<Item> {
+        let (name, shape) = (format!("\"x{}\"", self.inputs.len()), shape.join(", "));
+        self.inputs.push(format!(r#"{{"name": {name}, "dtype": "{dtype}", "shape": [{shape}]}}"#));
+        self.admit(name).or_else(|| self.inputs.pop().and(None))
+    }
+
+    /// Adds a node without looking at it, and gives its name.
+    fn state(&mut self, op: &str, args: &[&str], options: &str) -> Option<String> {
+        (self.nodes.len() < MOST_NODES).then_some(())?;
+        let (name, args) = (format!("\"v{}\"", self.nodes.len()), args.join(", "));
+        self.nodes.push(format!(r#"{{"name": {name}, "op": "{op}", "args": [{args}]{options}}}"#));
+        Some(name)
+    }
+
+    fn node(&mut self, op: &str, args: &[&str], options: &str) -> Option<Item> {
+        let name = self.state(op, args, options)?;
+        self.admit(name).or_else(|| self.nodes.pop().and(None))
+    }
+
+    fn unary(&mut self, op: &str, x: &Item) -> Option<Item> {
+        self.node(op, &[&x.name], "")
+    }
+
+    fn cast(&mut self, x: &Item, dtype: DType) -> Option<Item> {
+        self.node("cast", &[&x.name], &option("dtype", dtype.name()))
+    }
+
+    /// `x` in a type for arithmetic.
+    fn number(&mut self, x: Item) -> Option<Item> {
+        let precision = self.pick(&[DType::Float32, DType::Float64]);
+        if STORAGE.contains(&x.dtype) { self.cast(&x, precision) } else { Some(x) }
+    }
+
+    fn real(&mut self, x: Item) -> Option<Item> {
+        let op = self.pick(&["real", "imag", "abs", "abs2"]);
+        if x.dtype.is_complex() { self.unary(op, &x) } else { self.number(x) }
+    }
+
+    fn literal(&mut self, complex: bool) -> String {
+        let literals =
+            ["2", "-1", "1", "0.5", "3", "-0.3", "0.1", "[0, 1]", "[0, -2]", "[0.6, 0.7]"];
+        self.pick(&literals[..if complex { 10 } else { 7 }]).to_owned()
+    }
+
+    /// The name or the text of something that may broadcast with `x`.
+    fn partner(&mut self, x: &Item, complex: bool) -> Option<String> {
+        let dtype = arithmetic(x.dtype, complex && self.chance(0.5));
+        let item = match self.random.random_range(0..10) {
+            0..2 => return Some(self.literal(complex)),
+            2..4 => {
+                let mut shape = x.formulas[self.random.random_range(0..=x.shape.len())..].to_vec();
+                shape.iter_mut().filter(|_| self.chance(0.2)).for_each(|it| *it = "1".to_owned());
+                self.input(dtype, shape)
+            }
+            4..6 => self.generated(x, dtype),
+            _ => {
+                let suits = |it: &&Item| {
+                    let mut extents = it.formulas.iter().rev().zip(x.formulas.iter().rev());
+                    extents.all(|(a, b)| a == b || a == "1" || b == "1")
+                        && [false, complex].map(|it| arithmetic(x.dtype, it)).contains(&it.dtype)
+                };
+                let mut items: Vec<Item> = self.items.iter().filter(suits).cloned().collect();
+                items.shuffle(&mut self.random);
+                items.pop()
+            }
+        };
+        Some(item?.name)
+    }
+
+    /// A constant as long as the last axis of `x`.
+    fn generated(&mut self, x: &Item, dtype: DType) -> Option<Item> {
+        let (n, real) = (*x.shape.last()?, option("dtype", arithmetic(dtype, false).name()));
+        let sized = format!(r#"{real}, "n": {}"#, x.formulas.last()?);
+        let constant = match self.random.random_range(0..5) {
+            0 => self.node("arange", &[], &sized),
+            1 => self.node("fftfreq", &[], &(sized + &option("d", 0.3))),
+            2 => self.node("rfftfreq", &[], &(real + &option("n", (2 * n).checked_sub(1)?))),
+            3 => {
+                let kind = option("kind", self.pick(&["hann", "hamming", "blackman"]));
+                let options = sized + &kind + &option("periodic", self.chance(0.5));
+                self.node("window", &[], &options)
+            }
+            _ => {
+                let values: Vec<String> =
+                    (0..n).map(|_| self.literal(dtype.is_complex())).collect();
+                let options = format!(r#", "dtype": "{dtype}", "values": [{}]"#, values.join(", "));
+                self.node("const", &[], &options)
+            }
+        };
+        if self.chance(0.3) { self.step(constant?) } else { constant }
+    }
+
+    fn step(&mut self, x: Item) -> Option<Item> {
+        match self.random.random_range(0..20) {
+            0..3 => {
+                let (x, transform) = self.choose_transform(x)?;
+                self.transform(&x, &transform)
+            }
+            3..6 => self.function(x),
+            6..10 => self.binary(x),
+            10 => self.select(x),
+            11 => {
+                let dtype = if self.chance(0.5) { self.pick(&STORAGE) } else { self.dtype() };
+                self.cast(&x, dtype)
+            }
+            12..14 => {
+                let op = self.pick(&["sum", "mean", "amax"]);
+                let x = if op == "amax" { self.real(x)? } else { self.number(x)? };
+                let options = option("axes", self.axes(&x)) + &option("keepdims", self.chance(0.5));
+                self.node(op, &[&x.name], &options)
+            }
+            _ => {
+                let ops = ["pad", "slice", "roll", "fftshift", "transpose", "reshape", "frames"];
+                let (op, axis) = (self.pick(&ops), *self.axes(&x).first()?);
+                self.movement(op, &x, axis)
+            }
+        }
+    }
+
+    fn function(&mut self, x: Item) -> Option<Item> {
+        let any = ["neg", "conj", "real", "imag", "abs", "abs2", "arg", "exp"];
+        let op = self.pick(&[&any[..], &["sin", "cos", "log", "log10", "sqrt"]].concat());
+        let x = match op {
+            "sin" | "cos" => self.real(x)?,
+            "log" | "log10" | "sqrt" if self.chance(0.9) => self.unary("abs", &x)?,
+            "exp" => self.node("mul", &[&x.name, "0.01"], "")?,
+            _ => self.number(x)?,
+        };
+        self.unary(op, &x)
+    }
+
+    fn binary(&mut self, x: Item) -> Option<Item> {
+        let op = self.pick(&["add", "add", "sub", "mul", "mul", "div", "complex", "min", "max"]);
+        let complex = !matches!(op, "complex" | "min" | "max");
+        let x = if complex { self.number(x)? } else { self.real(x)? };
+        let y = self.partner(&x, complex)?;
+        let mut args = [&x.name[..], &y];
+        args.shuffle(&mut self.random);
+        self.node(op, &args, "")
+    }
+
+    fn select(&mut self, x: Item) -> Option<Item> {
+        let x = self.number(x)?;
+        let other = self.partner(&x, true)?;
+        if let Some(mask) = self.masks.last().cloned()
+            && let Some(y) = self.node("select", &[&mask, &other, &x.name], "")
+        {
+            return Some(y);
+        }
+        let (a, op) = (self.real(x.clone())?, self.pick(&["lt", "lt", "eq"]));
+        let b = self.partner(&a, false)?;
+        let mask = self.state(op, &[&a.name, &b], "")?;
+        let y = self.node("select", &[&mask, &x.name, &other], "");
+        if y.is_some() {
+            self.masks.push(mask)
+        } else {
+            drop(self.nodes.pop())
+        }
+        y
+    }
+
+    fn movement(&mut self, op: &str, x: &Item, axis: usize) -> Option<Item> {
+        let (n, at) = (*x.shape.get(axis)?, option("axis", axis));
+        let mut length =
+            |key: &str, least: i64, most| format!(r#", "{key}": {}"#, self.length(least, most));
+        let (op, options) = match op {
+            "pad" => {
+                let ends = [length("after", 0, n + 3), length("before", 0, n + 3)];
+                let mode = option("mode", self.pick(&["zero", "zero", "reflect"]));
+                (op, at + &ends[..self.pick(&[1, 2])].concat() + &mode)
+            }
+            "slice" => {
+                let ends = [length("start", 0, n / 2), length("stop", n as i64 / 2 + 1, n)];
+                let backwards = length("start", -1, n);
+                match self.pick(&[1, 1, 1, 1, 2, 3, -1, -1, -2]) {
+                    step @ 1.. => (op, at + &ends.concat() + &option("step", step)),
+                    step => (op, at + &backwards + &option("step", step)),
+                }
+            }
+            "roll" => (op, at + &length("shift", -3, n)),
+            "frames" => (op, at + &length("length", 1, n) + &length("hop", 1, n / 2)),
+            "fftshift" => (self.pick(&[op, "ifftshift"]), option("axes", self.axes(x))),
+            "transpose" => {
+                let mut axes: Vec<usize> = (0..x.shape.len()).collect();
+                axes.shuffle(&mut self.random);
+                (op, option("axes", axes))
+            }
+            _ => {
+                let end = x.shape.len().min(axis + self.pick(&[1, 2, 3]));
+                let mut parts = vec!["-1".to_owned()];
+                parts.extend(self.chance(0.7).then(|| self.pick(&[1, 2, 2, 3, 4, 5]).to_string()));
+                parts.shuffle(&mut self.random);
+                let shape = [&x.formulas[..axis], &parts, &x.formulas[end..]].concat();
+                (op, format!(r#", "shape": [{}]"#, shape.join(", ")))
+            }
+        };
+        self.node(op, &[&x.name], &options)
+    }
+
+    /// A transform, and `x` in a type that it takes.
+    fn choose_transform(&mut self, x: Item) -> Option<(Item, Transform)> {
+        let (family, inverse) = (self.pick(&[0, 0, 0, 0, 1, 1, 2, 3]), self.chance(0.4));
+        let x = if family == 0 || family == 1 && inverse { self.number(x)? } else { self.real(x)? };
+        let (axes, number) = (self.axes(&x), self.random.random_range(1..=4));
+        Some((x, Transform { family, inverse, axes, number }))
+    }
+
+    fn transform(&mut self, x: &Item, transform: &Transform) -> Option<Item> {
+        let &Transform { family, inverse, ref axes, number } = transform;
+        let norm = self.pick(&["backward", "backward", "ortho", "forward"]);
+        let mut options = option("axes", axes) + &option("norm", norm);
+        if family >= 2 {
+            options += &option("type", number);
+        } else if family == 1 && inverse && self.chance(0.4) {
+            options += &option("n", (2 * x.shape.get(*axes.last()?)?).checked_sub(1)?);
+        }
+        self.node(TRANSFORMS[family][usize::from(inverse)], &[&x.name], &options)
+    }
+
+    /// Up to two things that identities look through, or just fail to.
+    fn between(&mut self, mut x: Item, axes: &[usize]) -> Option<Item> {
+        for _ in 0..self.pick(&[0, 0, 1, 1, 2]) {
+            let (axis, complex) = (self.pick(axes), x.dtype.is_complex());
+            let ops = ["mul", "mul", "div", "neg", "conj", "roll", "fftshift", "pad", "slice", ""];
+            x = match self.pick(&ops) {
+                op @ ("mul" | "div") => {
+                    let factor = self.literal(complex);
+                    self.node(op, &[&x.name, &factor], "")
+                }
+                op @ ("neg" | "conj") => self.unary(op, &x),
+                "" => self.binary(x),
+                op => self.movement(op, &x, axis),
+            }?;
+        }
+        Some(x)
+    }
+
+    fn motif(&mut self, x: Item) -> Option<Item> {
+        let (x, mut transform) = self.choose_transform(x)?;
+        let axes = Some(transform.axes.clone()).filter(|axes| !axes.is_empty())?;
+        let along_axes = |this: &mut Self, op: &str, x: Item| {
+            this.axes(&x).into_iter().try_fold(x, |x, axis| this.movement(op, &x, axis))
+        };
+        match self.random.random_range(0..8) {
+            0..4 => {
+                let y = self.transform(&x, &transform)?;
+                let y = self.between(y, &axes)?;
+                transform.inverse ^= self.chance(0.7);
+                if self.chance(0.3) {
+                    transform.axes = self.axes(&y);
+                }
+                self.transform(&y, &transform)
+            }
+            4 => {
+                let other = self.input(x.dtype, x.formulas.clone())?;
+                let [a, b] = [x, other].map(|x| {
+                    let y = self.transform(&x, &transform)?;
+                    self.between(y, &axes)
+                });
+                let op = self.pick(&["add", "sub"]);
+                self.node(op, &[&a?.name, &b?.name], "")
+            }
+            5 => {
+                let y = along_axes(self, "pad", x)?;
+                self.transform(&y, &transform)
+            }
+            6 => {
+                let y = self.transform(&x, &transform)?;
+                along_axes(self, "slice", y)
+            }
+            _ => {
+                let y = self.between(x, &axes)?;
+                self.between(y, &axes)
+            }
+        }
+    }
+}
+
+/// An option of a node, whose value reads the same in Rust and in JSON.
+fn option(key: &str, value: impl Debug) -> String {
+    format!(r#", "{key}": {value:?}"#)
+}
