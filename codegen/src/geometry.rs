@@ -11,6 +11,7 @@ use fftsmith_optimizer::{Action, Fastest, Index, Kernel, Stage, Step, lanes};
 use crate::CodegenError;
 use crate::codelet::operations;
 use crate::emitter::scalar;
+use crate::occupancy::Occupancy;
 
 /// The largest codelet. Larger ones take too long to compile.
 const LARGEST_RADIX: usize = 32;
@@ -137,7 +138,7 @@ struct Candidate {
     cost: f64,
     threads: usize,
     bundles: usize,
-    registers: usize,
+    resident: usize,
     passes: Vec<Passes>,
 }
 
@@ -152,18 +153,17 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// The bytes of a bundle's largest tile.
+    fn tile_bytes(&self) -> usize {
+        let bytes = |stage: &Stage| 4 * points(stage) * point_registers(stage);
+        self.kernel.stages.iter().map(bytes).max().unwrap_or(1) * self.lanes
+    }
+
     /// The bundles of a workgroup, and the share of its lanes that work.
     fn bundles(&self, threads: usize) -> (usize, f64) {
         let wave = self.target.wave_size as usize;
         let least = self.kernel.rows.div_ceil(self.lanes);
-        let tile = self
-            .kernel
-            .stages
-            .iter()
-            .map(|it| 4 * points(it) * point_registers(it))
-            .max()
-            .unwrap_or(1);
-        let room = (self.target.unit_shared_bytes as usize / 4).min(32 << 10) / (tile * self.lanes);
+        let room = (self.target.unit_shared_bytes as usize / 4).min(32 << 10) / self.tile_bytes();
         let most = (2 * THREADS / threads)
             .min(room)
             .min(self.all_bundles.next_multiple_of(least))
@@ -173,7 +173,7 @@ impl Search<'_> {
         };
         let merit = |bundles: usize| {
             let size = (bundles * threads) as f64 / THREADS as f64;
-            used(bundles) - 0.04 * (1.0 / size).max(size / 4.0).min(4.0)
+            used(bundles) - 0.04 * (0.5 / size).max(size).min(4.0)
                 + if bundles.is_power_of_two() { 0.01 } else { 0.0 }
         };
         let counts = (least..=most).step_by(least);
@@ -207,22 +207,13 @@ impl Search<'_> {
         };
         let work: f64 = (0..stages.len()).map(|it| passes[it].cost + accesses(it)).sum();
 
-        let available = match target.wave_size as usize {
-            1 => return Some(self.on_one_core(threads, bundles, work, passes)),
-            wave => {
-                // A unit's registers come in four files, each with whole waves.
-                let lanes = (threads * bundles).next_multiple_of(4 * wave);
-                (target.unit_registers as usize / lanes).min(target.thread_registers as usize)
-            }
-        };
-        let registers = held * 3 / 2 + 32;
-        let pressure = (held as f64 / 32.0).max(1.0);
-        let spills = ((held + held / 4 + 16) as f64 / available as f64).max(1.0);
-        let cost = (work + 20.0) * threads as f64 / used
-            * (0.94 + 0.06 * pressure * pressure)
-            * spills
-            * spills;
-        Some(Candidate { cost, threads, bundles, registers, passes })
+        if target.wave_size == 1 {
+            return Some(self.on_one_core(threads, bundles, work, passes));
+        }
+        let occupancy =
+            Occupancy::new(target, threads * bundles, held, bundles * self.tile_bytes());
+        let cost = (work + 20.0) * threads as f64 / used * occupancy.slowdown;
+        Some(Candidate { cost, threads, bundles, resident: occupancy.resident, passes })
     }
 
     /// Where threads take turns, only a codelet that outgrows the registers costs more.
@@ -236,7 +227,7 @@ impl Search<'_> {
         let points = passes.iter().map(|it| it.points).max().unwrap_or(1);
         let pressure = ((8 * points) as f64 / f64::from(self.target.thread_registers)).max(1.0);
         let cost = (work + 20.0) * threads as f64 * (0.8 + 0.2 * pressure);
-        Candidate { cost, threads, bundles, registers: 1, passes }
+        Candidate { cost, threads, bundles, resident: 1, passes }
     }
 
     /// The stages whose whole results wait in registers while stage `now` runs.
@@ -291,9 +282,7 @@ impl Geometry {
         let streams = largest == 1 && kernel.stages.len() == 1 && target.wave_size > 1;
         let cheap = kernel.stages[0].steps.len() <= 32;
         let sharing = if streams && cheap && all_bundles >= 1 << 16 { STREAMED_POINTS } else { 1 };
-        let (bundles, threads) = (best.bundles * sharing, best.bundles * best.threads);
-        let threads = threads.next_multiple_of(target.wave_size as usize);
-        let by_registers = target.unit_registers as usize / (threads * best.registers);
+        let bundles = best.bundles * sharing;
         let longest = kernel.stages.iter().map(|stage| stage.steps.len()).max().unwrap_or(0);
         Ok(Self {
             lanes,
@@ -304,8 +293,7 @@ impl Geometry {
             groups: rows.ceiling(bundles * lanes),
             rows,
             // Long formulas need registers that this model does not count.
-            resident: by_registers.min(target.unit_threads as usize / threads).min(16)
-                / if longest > 24 { 2 } else { 1 },
+            resident: if longest > 24 { best.resident.div_ceil(2) } else { best.resident },
         })
     }
 

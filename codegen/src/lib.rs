@@ -14,6 +14,7 @@ mod formula;
 mod geometry;
 mod integers;
 mod mapping;
+mod occupancy;
 mod pointwise;
 mod roots;
 mod stages;

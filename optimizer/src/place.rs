@@ -243,6 +243,9 @@ impl Placer<'_> {
         {
             return 0.0;
         }
-        self.machine.estimate(&self.classes.all[root].tensor.bytes())
+        // One that is just like an output will likely live there.
+        let tensor = |class: usize| &self.classes.all[class].tensor;
+        let housed = self.classes.outputs.iter().flatten().any(|&it| tensor(it) == tensor(root));
+        self.machine.estimate(&tensor(root).bytes()) * if housed { 0.25 } else { 1.0 }
     }
 }

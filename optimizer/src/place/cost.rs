@@ -46,13 +46,23 @@ struct Access {
 }
 
 impl Access {
-    /// The adjacent bytes that a workgroup of `rows` rows touches.
-    fn run(&self, grid: &[usize], rows: usize) -> f64 {
+    /// The time that a byte takes in workgroups of `rows` rows. Each run of adjacent bytes costs a
+    /// little, and more if the next does not start as evenly. The curve is fitted to an H100.
+    fn slowdown(&self, grid: &[usize], rows: usize, line: f64) -> f64 {
+        let (run, apart) = self.run(grid, rows);
+        let sector = line / 4.0;
+        let fixed = if apart % run.min(line) == 0.0 { sector / 4.0 } else { sector * 5.0 / 8.0 };
+        (run.max(sector) + fixed) / run
+    }
+
+    /// The adjacent bytes that a workgroup touches, and the distance to the next such run.
+    fn run(&self, grid: &[usize], rows: usize) -> (f64, f64) {
         let (mut run, mut rows, mut grid) = (self.element, rows as f64, grid.iter().rev());
+        let mut whole = true;
         for &(variable, stride, extent) in &self.axes {
             // Gaps within a sector are taken to be filled by the stage's other accesses.
-            if stride > run.max(4.0 * self.element) || variable == ITERATION {
-                break;
+            if !whole || stride > run.max(4.0 * self.element) || variable == ITERATION {
+                return (run, stride);
             }
             let taken = match variable {
                 FIRST_INNER.. => extent,
@@ -63,21 +73,9 @@ impl Access {
                 rows /= taken;
             }
             run = run.max(stride * taken);
-            if taken < extent {
-                break;
-            }
+            whole = taken == extent;
         }
-        run
-    }
-}
-
-/// The time that a byte takes in a run of this share of a cache line.
-fn slowdown(share: f64) -> f64 {
-    match share {
-        1.0.. => 1.0,
-        0.5.. => 1.0 + 0.2 * (1.0 - share),
-        0.25.. => 1.1 + 1.6 * (0.5 - share),
-        _ => 0.375 / share,
+        (run, 0.0)
     }
 }
 
@@ -238,17 +236,18 @@ impl Model<'_> {
         // Small tiles get more rows than they ask for, to fill a workgroup.
         let filling = (2048 / self.tiling.live_bytes.max(8)).max(1);
         let moved =
-            |access: &Access| access.traffic * slowdown(access.run(grid, rows.max(filling)) / line);
+            |access: &Access| access.traffic * access.slowdown(grid, rows.max(filling), line);
         let memory: f64 = accesses.iter().map(moved).sum();
         let held = self.tiling.rows_held(self.machine, rows) as f64;
         let arithmetic = arithmetic * (held / self.rows).max(1.0);
         let bytes = held * self.tiling.live_bytes as f64;
-        let crowding = 1.0 + 0.25 * bytes / self.machine.capacity as f64;
+        // The fewer workgroups share a unit, the less one's arithmetic hides behind another's loads.
+        let crowding = bytes / self.machine.capacity as f64;
+        let exposed = (0.2 + 0.3 * crowding) * memory.min(arithmetic);
         // A unit needs about an eighth of its capacity in flight, and can take twice its share.
-        let groups =
-            (self.rows / held).ceil() * (8.0 * bytes / self.machine.capacity as f64).min(1.0);
+        let groups = (self.rows / held).ceil() * (8.0 * crowding).min(1.0);
         let idle = (f64::from(target.units) / 2.0 / groups).max(1.0);
-        (memory.max(arithmetic) + 0.3 * memory.min(arithmetic)) * crowding * idle
+        (memory.max(arithmetic) + exposed) * (1.0 + 0.06 * crowding) * idle
     }
 }
 
