@@ -5,15 +5,16 @@ mod compilation;
 mod dot;
 mod error;
 mod explanation;
+mod lookup;
 mod offline;
 mod options;
-mod parallel;
+pub(crate) mod parallel;
+mod sources;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use fftsmith_cache::{Cache, Key};
+use fftsmith_cache::{Cache, Directory, Key, Kind};
 use fftsmith_dsl::Graph;
 use fftsmith_dsl::model::dag;
 use fftsmith_ir::{Binary, Kernel, Program};
@@ -26,29 +27,47 @@ pub use error::CompileError;
 pub use explanation::{Explanation, Step};
 pub use offline::{Buffers, Compiler};
 pub use options::Options;
+pub use sources::{Jit, parsed_variable};
+pub(crate) use sources::{Sources, setters};
 
-/// Stands for the source of every stage. `build.rs` makes it.
-const FINGERPRINT: &str = env!("FFTSMITH_FINGERPRINT");
-
-static PROGRAMS: Cache<Program<Binary>> = Cache::new("program");
-static BINARIES: Cache<Binary> = Cache::new("kernel");
+static PROGRAMS: Cache<Program<Binary>> = Cache::new(Kind::Program);
+static BINARIES: Cache<Binary> = Cache::new(Kind::Kernel);
 static COMPILED: AtomicUsize = AtomicUsize::new(0);
 
-/// The program of a graph whose specialising extents have been replaced by numbers.
-pub(crate) fn program(
-    graph: &Graph,
-    target: &str,
-    layout: LayoutClass,
-    options: &Options,
-    cache_dir: Option<&Path>,
-) -> Result<Arc<Program<Binary>>, CompileError> {
-    let backend = Backend::named(target)?;
-    let key = Key::of(&(FINGERPRINT, backend.identity(), graph.hash(), layout, options));
-    PROGRAMS.get_or_make(key, cache_dir, || {
-        let (_, program) = lower(graph, &backend, layout, options)?;
-        let binaries = parallel::map(&program.kernels, |it| binary(it, &backend, cache_dir))?;
-        Ok(program.with_kernels(binaries))
-    })
+/// Which program is wanted.
+#[derive(Clone, Debug)]
+pub(crate) struct Request {
+    /// A graph whose specialising extents have been replaced by numbers.
+    pub(crate) graph: Graph,
+    pub(crate) target: String,
+    pub(crate) layout: LayoutClass,
+    pub(crate) options: Options,
+}
+
+impl Request {
+    /// The specialised program: from memory, from the directory, or compiled now.
+    pub(crate) fn compile(
+        &self,
+        directory: Option<&Directory>,
+    ) -> Result<Arc<Program<Binary>>, CompileError> {
+        self.compile_with(&Backend::named(&self.target)?, directory)
+    }
+
+    fn compile_with(
+        &self,
+        backend: &Backend,
+        directory: Option<&Directory>,
+    ) -> Result<Arc<Program<Binary>>, CompileError> {
+        PROGRAMS.get_or_make(self.key(backend), directory, || {
+            let (_, program) = lower(&self.graph, backend, self.layout, &self.options)?;
+            let binaries = parallel::map(&program.kernels, |it| binary(it, backend, directory))?;
+            Ok(program.with_kernels(binaries))
+        })
+    }
+
+    fn key(&self, backend: &Backend) -> Key {
+        Key::of(&(backend.identity(), self.graph.hash(), self.layout, &self.options))
+    }
 }
 
 /// The stages above the back end: which operations share a kernel, and then each kernel's IR.
@@ -70,14 +89,14 @@ fn lower(
 fn binary(
     kernel: &Kernel,
     backend: &Backend,
-    cache_dir: Option<&Path>,
+    directory: Option<&Directory>,
 ) -> Result<Binary, CompileError> {
-    let key = Key::of(&(FINGERPRINT, backend.identity(), kernel));
+    let key = Key::of(&(backend.identity(), kernel));
     let compile = || {
         COMPILED.fetch_add(1, Ordering::Relaxed);
         backend.compile(kernel)
     };
-    BINARIES.get_or_make(key, cache_dir, compile).map(Arc::unwrap_or_clone)
+    BINARIES.get_or_make(key, directory, compile).map(Arc::unwrap_or_clone)
 }
 
 /// How many kernels this process has given to a back end. For the command's reports.

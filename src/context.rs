@@ -1,22 +1,46 @@
 //! What the plans of one [`Device`](crate::Device) share.
 
-use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use fftsmith_runtime::{self as runtime, Memory, lock};
+use fftsmith_cache::{Cache, Directory, Key, Kind};
+use fftsmith_ir::{Binary, Program};
+use fftsmith_runtime::{self as runtime, Loaded, Memory, lock};
 
 use crate::Error;
+use crate::compiler::Sources;
+
+static CUBINS: Cache<Arc<[u8]>> = Cache::new(Kind::Cubin);
 
 pub(crate) struct Context {
     pub(crate) device: runtime::Device,
-    pub(crate) cache_dir: Option<PathBuf>,
+    pub(crate) sources: Sources,
     /// The workspaces and staging buffers of past runs: allocating on a GPU is slow.
     spares: Mutex<Vec<Memory>>,
 }
 
 impl Context {
-    pub(crate) fn new(device: runtime::Device, cache_dir: Option<PathBuf>) -> Self {
-        Self { device, cache_dir, spares: Mutex::default() }
+    pub(crate) fn new(device: runtime::Device, sources: Sources) -> Self {
+        Self { device, sources, spares: Mutex::default() }
+    }
+
+    /// Puts a program on the device.
+    ///
+    /// # Safety
+    ///
+    /// Its binaries come from a back end for the device's target.
+    pub(crate) unsafe fn load(&self, program: &Arc<Program<Binary>>) -> Result<Loaded, Error> {
+        let directory = self.sources.directory()?;
+        let translated = |binary: &Binary| self.translated(binary, directory.as_ref()?);
+        // SAFETY: the caller vouches for the binaries, and the cache checks what it reads.
+        self.allocate(|device| unsafe { device.load_with(Arc::clone(program), &translated) })
+    }
+
+    /// The machine code of a kernel that the driver would otherwise compile each time it loads.
+    fn translated(&self, binary: &Binary, directory: &Directory) -> Option<Arc<[u8]>> {
+        let key = Key::of(&(self.device.translator()?, &binary.code));
+        let image = CUBINS.get_or_make(key, Some(directory), || self.device.translate(binary));
+        let explain = |error: &_| tracing::warn!("cannot keep {} as a cubin: {error}", binary.name);
+        image.inspect_err(explain).ok().map(Arc::unwrap_or_clone)
     }
 
     /// Calls `allocate`, and again without the spares if memory runs out.

@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex};
 
 use fftsmith_runtime as runtime;
 
+use crate::compiler::Sources;
 use crate::context::Context;
-use crate::{Error, Plan, Stream};
+use crate::{Error, Jit, Pack, Plan, Stream};
 
 /// A GPU or the CPU. Clones are cheap.
 ///
@@ -31,7 +32,7 @@ pub struct Device {
 #[must_use]
 pub struct DeviceOptions {
     name: Option<String>,
-    cache_dir: Option<Option<PathBuf>>,
+    sources: Sources,
     hip_library: Option<PathBuf>,
 }
 
@@ -51,15 +52,7 @@ impl DeviceOptions {
         Self { name: Some(name.into()), ..self }
     }
 
-    /// A directory for compiled kernels, created if missing. It replaces `FFTSMITH_CACHE_DIR`.
-    pub fn cache_dir(self, directory: impl Into<PathBuf>) -> Self {
-        Self { cache_dir: Some(Some(directory.into())), ..self }
-    }
-
-    /// Keeps compiled kernels in memory only, whatever `FFTSMITH_CACHE_DIR` says.
-    pub fn no_cache_dir(self) -> Self {
-        Self { cache_dir: Some(None), ..self }
-    }
+    crate::compiler::setters!();
 
     /// The HIP runtime to load instead of searching. It replaces `FFTSMITH_HIP_LIBRARY`.
     pub fn hip_library(self, file: impl Into<PathBuf>) -> Self {
@@ -94,8 +87,8 @@ impl DeviceOptions {
     }
 
     fn attach(&self, device: runtime::Device) -> Device {
-        let cache_dir = self.cache_dir.clone().unwrap_or_else(|| variable("FFTSMITH_CACHE_DIR"));
-        Device { context: Arc::new(Context::new(device, cache_dir)), recent: Arc::default() }
+        let sources = Sources { cache_dir: Some(self.sources.cache_dir()), ..self.sources.clone() };
+        Device { context: Arc::new(Context::new(device, sources)), recent: Arc::default() }
     }
 }
 
@@ -139,7 +132,12 @@ impl Device {
 
     /// The directory in which its plans keep compiled kernels, if any.
     pub fn cache_dir(&self) -> Option<&Path> {
-        self.context.cache_dir.as_deref()
+        self.context.sources.cache_dir.as_ref()?.as_deref()
+    }
+
+    /// Blocks until all that [`Jit::Background`] has begun in this process is compiled and loaded.
+    pub fn wait_for_compiler(&self) {
+        crate::background::wait();
     }
 
     /// A new stream.

@@ -5,7 +5,7 @@ use std::fmt;
 use fftsmith_dsl::{DType, GraphError};
 use fftsmith_runtime as runtime;
 
-use crate::{CompileError, Layout};
+use crate::{CompileError, Layout, PackError};
 
 /// Why a call failed. [`is_bad_input`](Self::is_bad_input) tells the caller's mistakes from the rest.
 ///
@@ -253,6 +253,12 @@ impl Error {
         }
         let (expected, found) = (expected.name(), found.name());
         Err(Self::WrongDevice { operand: operand.to_string(), expected, found })
+    }
+}
+
+impl From<PackError> for Error {
+    fn from(error: PackError) -> Self {
+        Self::Compile(error.into())
     }
 }
 

@@ -1,10 +1,10 @@
 //! A loaded program with the extents and layouts of a call: all that launching needs but addresses.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use fftsmith_ir::{Bindings, Operand};
 use fftsmith_optimizer::{Aliasing, LayoutClass};
-use fftsmith_runtime::{self as runtime, Access, Call, Memory};
+use fftsmith_runtime::{self as runtime, Access, Call, Loaded, Memory};
 
 use crate::array::Array;
 use crate::geometry::Geometry;
@@ -23,6 +23,8 @@ pub(crate) struct Job {
     variant: Option<Arc<Variant>>,
     bindings: Bindings,
     pub(crate) workspace_bytes: usize,
+    /// Whether the variant's successor makes do with that workspace.
+    successor_fits: OnceLock<bool>,
 }
 
 /// One array or scalar of a launch.
@@ -56,15 +58,25 @@ impl Job {
         if !outputs.iter().all(Layout::is_empty) {
             let found = plan.variant(&geometry.extents, LayoutClass { strided, aliasing })?;
             bindings.extents = found.extents.iter().map(|&it| geometry.extents[it]).collect();
-            if strided {
-                let strides = |it: &Layout| it.axes().map(|(_, stride)| stride as i64).collect();
-                bindings.input_strides = inputs.iter().map(strides).collect();
-                bindings.output_strides = outputs.iter().map(strides).collect();
-            }
-            workspace_bytes = found.loaded.workspace_bytes(&bindings).map_err(Error::device)?;
+            // A program for any strides may stand in for a contiguous one.
+            let strides = |it: &Layout| it.axes().map(|(_, stride)| stride as i64).collect();
+            bindings.input_strides = inputs.iter().map(strides).collect();
+            bindings.output_strides = outputs.iter().map(strides).collect();
+            workspace_bytes = found.best().workspace_bytes(&bindings).map_err(Error::device)?;
             variant = Some(found);
         }
-        Ok(Self { geometry, strided, variant, bindings, workspace_bytes })
+        let successor_fits = OnceLock::new();
+        Ok(Self { geometry, strided, variant, bindings, workspace_bytes, successor_fits })
+    }
+
+    /// The best of a variant's programs that needs no more workspace than this job has reported.
+    fn program<'v>(&self, variant: &'v Variant) -> &'v Loaded {
+        let fits = |it: &Loaded| {
+            it.workspace_bytes(&self.bindings).is_ok_and(|bytes| bytes <= self.workspace_bytes)
+        };
+        let successor = variant.successor.get();
+        let successor = successor.filter(|it| *self.successor_fits.get_or_init(|| fits(it)));
+        successor.unwrap_or(&variant.loaded)
     }
 
     /// Checks that `array` can be the input or output `index` of a launch. It does not allocate.
@@ -152,7 +164,7 @@ impl Job {
         };
         // SAFETY: the program was compiled for this device and these layouts, `slot` has checked
         // that each array holds its layout, and `submit` keeps the memory until the launches end.
-        let launch = || unsafe { variant.loaded.launch(stream, &call) };
+        let launch = || unsafe { self.program(variant).launch(stream, &call) };
         stream.submit(memory, launch).map_err(Error::device)
     }
 }

@@ -11,6 +11,7 @@
 //! | use strides or work in place | [`Layout`], [`View`], [`Layouts`] |
 //! | queue work in real time | [`Prepared`], [`Stream`], [`Event`] |
 //! | compile or explain without a device | [`Compiler`] |
+//! | compile ahead of time, or never wait for it | [`PackBuilder`], [`Pack`], [`Jit`] |
 
 // Devices and their memory.
 mod buffer;
@@ -27,9 +28,11 @@ mod ports;
 mod view;
 
 // From a graph to launches.
+mod background;
 mod compiler;
 mod job;
 mod kernel;
+mod pack;
 mod plan;
 mod prepared;
 mod run;
@@ -38,6 +41,7 @@ mod transforms;
 
 mod error;
 
+pub use fftsmith_cache::{PackError, PackErrorKind};
 #[doc(hidden)]
 pub use fftsmith_dsl::macro_support as __private;
 pub use fftsmith_dsl::{
@@ -50,17 +54,18 @@ pub use num_complex::Complex;
 
 pub use crate::array::{Holds, Input, Output};
 pub use crate::buffer::Buffer;
-#[doc(hidden)]
-pub use crate::compiler::kernels_compiled;
 pub use crate::compiler::{
-    Buffers, CodeObject, Compilation, CompileError, Compiler, Explanation, Listing, Options,
+    Buffers, CodeObject, Compilation, CompileError, Compiler, Explanation, Jit, Listing, Options,
     Resources, Step,
 };
+#[doc(hidden)]
+pub use crate::compiler::{kernels_compiled, parsed_variable};
 pub use crate::device::{Device, DeviceOptions};
 pub use crate::error::{DeviceError, Error, InPlaceError, LayoutError};
 pub use crate::geometry::Layouts;
 pub use crate::kernel::{Argument, In, Kernel, Out, Scalar, Signature};
 pub use crate::layout::Layout;
+pub use crate::pack::{Pack, PackBuilder};
 pub use crate::plan::Plan;
 pub use crate::prepared::Prepared;
 pub use crate::stream::{Event, Queue, Stream};

@@ -2,14 +2,18 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use fftsmith_dsl::model;
 use fftsmith_optimizer::LayoutClass;
 use fftsmith_runtime::{Loaded, lock};
 
+use crate::compiler::Request;
 use crate::context::Context;
-use crate::{Device, Error, Graph, Input, Layouts, Options, Output, Prepared, compiler, ports};
+use crate::{
+    Device, Error, Graph, Input, Layouts, Options, Output, Pack, PackBuilder, Prepared, background,
+    ports,
+};
 
 /// A [`Graph`] on a [`Device`], with arguments whose types are checked when it runs.
 ///
@@ -40,12 +44,17 @@ pub(crate) struct Core {
     pub(crate) graph: Graph,
     pub(crate) context: Arc<Context>,
     options: Options,
+    /// What it was loaded from, which comes before the device's packs.
+    saved: Option<Pack>,
     variants: Mutex<HashMap<Key, Arc<Variant>>>,
 }
 
 /// One of a plan's programs.
 pub(crate) struct Variant {
+    request: Request,
     pub(crate) loaded: Loaded,
+    /// The specialised program, once it has been compiled in the background.
+    pub(crate) successor: OnceLock<Loaded>,
     /// For each extent of the specialised graph, its number in the plan's.
     pub(crate) extents: Vec<usize>,
 }
@@ -58,13 +67,37 @@ impl Plan {
 
     /// A plan with these options for the compiler.
     pub fn with_options(device: &Device, graph: &Graph, options: &Options) -> Result<Self, Error> {
-        let (graph, context) = (graph.clone(), Arc::clone(&device.context));
-        Ok(Self(Arc::new(Core {
-            graph,
-            context,
-            options: options.clone(),
-            variants: Mutex::default(),
-        })))
+        Ok(Self::from_parts(device, graph.clone(), options.clone(), None))
+    }
+
+    /// Loads what [`to_bytes`](Self::to_bytes) saved, in this release or an earlier one.
+    ///
+    /// Whatever the bytes lack for this device is found or compiled as for any plan. They hold code
+    /// that will run, so trust them as you would a shared library.
+    pub fn from_bytes(device: &Device, bytes: &[u8]) -> Result<Self, Error> {
+        let pack = Pack::from_bytes(bytes.to_vec())?;
+        pack.verify()?;
+        let (graph, options) = pack.saved_plan()?;
+        Ok(Self::from_parts(device, graph, options, Some(pack)))
+    }
+
+    fn from_parts(device: &Device, graph: Graph, options: Options, saved: Option<Pack>) -> Self {
+        let (context, variants) = (Arc::clone(&device.context), Mutex::default());
+        Self(Arc::new(Core { graph, context, options, saved, variants }))
+    }
+
+    /// The graph, the options, and every program that it has been run or prepared with.
+    ///
+    /// The bytes are a [`Pack`], and serve as one too.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
+        let mut builder = PackBuilder::for_plan(self.graph(), &self.0.options);
+        for variant in lock(&self.0.variants).values() {
+            builder.add_compiled(variant.request.clone(), Arc::clone(variant.best().program()));
+        }
+        if let Some(saved) = &self.0.saved {
+            builder.add_current(saved)?;
+        }
+        Ok(builder.build()?.to_bytes()?)
     }
 
     /// What it computes.
@@ -137,16 +170,46 @@ impl Core {
         // Without the lock, so that a compile holds up no warm run.
         let values = &key.0;
         let graph = model::specialise(&self.graph, values)?;
-        let (target, cache_dir) = (self.context.device.target(), self.context.cache_dir.as_deref());
-        let program = compiler::program(&graph, target, class, &self.options, cache_dir)?;
-        // SAFETY: the binaries come from the back end of the device's target.
-        let loaded =
-            self.context.allocate(|device| unsafe { device.load(Arc::clone(&program)) })?;
+        let (target, options) = (self.context.device.target().to_owned(), self.options.clone());
+        let request = Request { graph, target, layout: class, options };
+        let sources = self.context.sources.after(self.saved.as_ref())?;
+        let found = request.find(&sources)?;
+        // SAFETY: the program was found for the device's target.
+        let loaded = unsafe { self.context.load(&found.program)? };
 
         // Extents are numbered as they first appear in the inputs, so the rest keep their order.
         let extents = (0..extents.len()).filter(|&extent| values[extent].is_none()).collect();
-        let variant = Arc::new(Variant { loaded, extents });
+        let variant = Arc::new(Variant { request, loaded, successor: OnceLock::new(), extents });
+        if found.is_provisional {
+            variant.compile_successor(Arc::clone(&self.context));
+        }
         Ok(Arc::clone(lock(&self.variants).entry(key).or_insert(variant)))
+    }
+}
+
+impl Variant {
+    /// The fastest program that is ready.
+    pub(crate) fn best(&self) -> &Loaded {
+        self.successor.get().unwrap_or(&self.loaded)
+    }
+
+    /// Has another thread compile the specialised program, and load it if it is still wanted.
+    fn compile_successor(self: &Arc<Self>, context: Arc<Context>) {
+        let (request, variant) = (self.request.clone(), Arc::downgrade(self));
+        background::run(move || {
+            let replace = || {
+                let program = request.compile(context.sources.directory()?.as_ref())?;
+                if let Some(variant) = variant.upgrade() {
+                    // SAFETY: the program was compiled for the device's target.
+                    let loaded = unsafe { context.load(&program)? };
+                    variant.successor.get_or_init(|| loaded);
+                }
+                Ok::<_, Error>(())
+            };
+            if let Err(error) = replace() {
+                tracing::warn!("{request} stays on general kernels: {error}");
+            }
+        });
     }
 }
 

@@ -1,72 +1,106 @@
 //! The lookup: memory, then the directory, then the computation.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Key;
+use crate::claim::{Claim, PATIENCE};
 use crate::entry::{Entry, Fault};
+use crate::{Directory, Key, Kind};
 
 /// Values of one kind, kept for as long as the cache lives.
 pub struct Cache<T> {
-    kind: &'static str,
-    slots: Mutex<BTreeMap<Key, Arc<Mutex<Slot<T>>>>>,
+    kind: Kind,
+    slots: Mutex<BTreeMap<Key, Arc<Slot<T>>>>,
 }
 
-/// What is known of one key. Its lock is held while the value is made.
+/// What is known of one key.
 struct Slot<T> {
-    value: Option<Arc<T>>,
-    /// The directories that have the value, or have refused it.
-    directories: Vec<PathBuf>,
+    value: OnceLock<Arc<T>>,
+    /// The directories that have the value, or have refused it. It is locked to make the value.
+    directories: Mutex<Vec<PathBuf>>,
 }
 
 impl<T: Serialize + DeserializeOwned> Cache<T> {
-    /// An empty cache, whose files have the extension `kind`.
-    pub const fn new(kind: &'static str) -> Self {
+    /// An empty cache.
+    pub const fn new(kind: Kind) -> Self {
         Self { kind, slots: Mutex::new(BTreeMap::new()) }
+    }
+
+    /// Whether the value of `key` is in memory.
+    pub fn holds(&self, key: Key) -> bool {
+        lock(&self.slots).get(&key).is_some_and(|slot| slot.value.get().is_some())
+    }
+
+    /// The value of `key` from `directory`, which is then in memory too. It waits for nobody.
+    pub fn load(&self, key: Key, directory: Option<&Directory>) -> Option<Arc<T>> {
+        let entry = directory?.entry(self.kind, key);
+        let (stored, slot) = (read(&entry)?, self.slot(key));
+        if let Ok(mut directories) = slot.directories.try_lock() {
+            directories.push(entry.directory.to_owned());
+        }
+        Some(Arc::clone(slot.value.get_or_init(|| Arc::new(stored))))
     }
 
     /// The value of `key`: from memory, from `directory`, or from `make`. It is then in both.
     ///
     /// Threads that want one key wait for the first of them, so `make` must not wait for a thread
-    /// that may ask for the same key. Errors are not kept.
+    /// that may ask for the same key. Processes that share the directory do too, for a while.
+    /// Errors are not kept.
     pub fn get_or_make<E>(
         &self,
         key: Key,
-        directory: Option<&Path>,
+        directory: Option<&Directory>,
         make: impl FnOnce() -> Result<T, E>,
     ) -> Result<Arc<T>, E> {
-        let empty = || Arc::new(Mutex::new(Slot { value: None, directories: Vec::new() }));
-        let slot = Arc::clone(lock(&self.slots).entry(key).or_insert_with(empty));
-        let mut slot = lock(&slot);
-        let entry = directory
-            .filter(|directory| !slot.directories.iter().any(|known| known == directory))
-            .map(|directory| Entry { directory, kind: self.kind, key });
+        let slot = self.slot(key);
+        let mut directories = lock(&slot.directories);
+        let keep = |value| Arc::clone(slot.value.get_or_init(|| Arc::new(value)));
+        let get_or_make = || slot.value.get().cloned().map_or_else(|| make().map(keep), Ok);
+        let Some(directory) = directory.filter(|it| !directories.contains(&it.path)) else {
+            return get_or_make();
+        };
 
-        let stored = entry.as_ref().and_then(|entry| {
-            entry.read().inspect_err(|fault| report(entry, "use", fault)).ok().flatten()
-        });
-        let is_stored = stored.is_some();
-        let value = match slot.value.clone().or(stored.map(Arc::new)) {
-            Some(value) => value,
+        let (entry, mut claim) = (directory.entry(self.kind, key), None);
+        let mut stored = read(&entry);
+        if stored.is_none() && slot.value.get().is_none() {
+            claim = Claim::take(&entry, PATIENCE);
+            // Whoever had the claim has written the file by now. Its faults have been reported.
+            stored = entry.read().ok().flatten();
+        }
+        let value = match stored {
+            Some(stored) => keep(stored),
             None => {
-                tracing::debug!("the cache has no {} {key}", self.kind);
-                Arc::new(make()?)
+                let value = get_or_make()?;
+                let written = entry.write(&*value);
+                drop(claim);
+                match written {
+                    Ok(bytes) => directory.note_growth(key, bytes),
+                    Err(fault) => report(&entry, "write", &fault),
+                }
+                value
             }
         };
-        slot.value = Some(Arc::clone(&value));
-
-        if let Some(entry) = entry {
-            if !is_stored && let Err(fault) = entry.write(&*value) {
-                report(&entry, "write", &fault);
-            }
-            slot.directories.push(entry.directory.to_owned());
-        }
+        directories.push(directory.path.clone());
         Ok(value)
     }
+
+    fn slot(&self, key: Key) -> Arc<Slot<T>> {
+        let empty = || Arc::new(Slot { value: OnceLock::new(), directories: Mutex::default() });
+        Arc::clone(lock(&self.slots).entry(key).or_insert_with(empty))
+    }
+}
+
+/// The stored value. If there is none, the log says why.
+fn read<T: DeserializeOwned>(entry: &Entry) -> Option<T> {
+    let stored = entry.read().inspect_err(|fault| report(entry, "use", fault)).ok()?;
+    if stored.is_none() {
+        tracing::debug!("miss: there is no file {}", entry.path().display());
+    }
+    stored
 }
 
 /// Warns of a directory's first fault only: a read-only one has a fault for every kernel.
@@ -87,6 +121,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
     use std::sync::Barrier;
     use std::sync::atomic::{AtomicU32, Ordering};
     use std::{fs, thread};
@@ -95,11 +130,12 @@ mod tests {
 
     /// Asks for the key of 1, offering `fresh` on a miss.
     fn get(cache: &Cache<u32>, directory: Option<&Path>, fresh: u32) -> u32 {
-        *cache.get_or_make(Key::of(&1), directory, || Ok::<_, ()>(fresh)).unwrap()
+        let directory = directory.map(|path| Directory::new(path, None));
+        *cache.get_or_make(Key::of(&1), directory.as_ref(), || Ok::<_, ()>(fresh)).unwrap()
     }
 
     fn new() -> Cache<u32> {
-        Cache::new("number")
+        Cache::new(Kind::Kernel)
     }
 
     #[test]
@@ -130,6 +166,33 @@ mod tests {
     }
 
     #[test]
+    fn looking_does_not_wait_for_a_value_that_is_being_made() {
+        let (cache, key) = (new(), Key::of(&1));
+        let look = || Ok::<_, ()>(u32::from(cache.holds(key) || cache.load(key, None).is_some()));
+        assert_eq!(*cache.get_or_make(key, None, look).unwrap(), 0);
+        assert!(cache.holds(key));
+    }
+
+    #[test]
+    fn caches_that_share_a_directory_compute_a_value_once() {
+        let (root, calls) = (tempfile::tempdir().unwrap(), AtomicU32::new(0));
+        let (directory, start) = (Directory::new(root.path(), None), Barrier::new(8));
+        let make = || {
+            thread::sleep(std::time::Duration::from_millis(20));
+            Ok::<_, ()>(calls.fetch_add(1, Ordering::Relaxed))
+        };
+        thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| {
+                    start.wait();
+                    assert_eq!(*new().get_or_make(Key::of(&1), Some(&directory), make).unwrap(), 0);
+                });
+            }
+        });
+        assert_eq!(fs::read_dir(&root).unwrap().count(), 1);
+    }
+
+    #[test]
     fn errors_and_panics_are_not_kept() {
         let (cache, key) = (new(), Key::of(&1));
         assert_eq!(cache.get_or_make(key, None, || Err("no")), Err("no"));
@@ -151,7 +214,8 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let directory = directory.path();
         get(&new(), Some(directory), 7);
-        fs::write(Entry { directory, kind: "number", key: Key::of(&1) }.path(), "junk").unwrap();
+        fs::write(Entry { directory, kind: Kind::Kernel, key: Key::of(&1) }.path(), "junk")
+            .unwrap();
         assert_eq!(get(&new(), Some(directory), 8), 8);
         assert_eq!(get(&new(), Some(directory), 9), 8);
     }

@@ -15,14 +15,18 @@ use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Key;
+use crate::{Key, Kind};
 
 const MAGIC: [u8; 8] = *b"FFTSMC01";
 const HEADER_BYTES: u64 = 48;
+
+/// A hit renews a file's time only if it is older, so that many ranks do not all write.
+const FRESH: Duration = Duration::from_secs(60 * 60);
 
 /// Why an entry could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -42,17 +46,31 @@ pub(crate) enum Fault {
 /// The place of one value in a directory.
 pub(crate) struct Entry<'a> {
     pub(crate) directory: &'a Path,
-    pub(crate) kind: &'static str,
+    pub(crate) kind: Kind,
     pub(crate) key: Key,
 }
 
 impl Entry<'_> {
     pub(crate) fn path(&self) -> PathBuf {
-        self.directory.join(format!("{}.{}", self.key, self.kind))
+        self.directory.join(self.name())
     }
 
-    /// The value, or `None` if there is no file.
+    fn name(&self) -> String {
+        format!("{}.{}", self.key, self.kind)
+    }
+
+    /// The value, or `None` if there is no file. This counts as a use, which eviction goes by.
     pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<Option<T>, Fault> {
+        let Some((file, payload)) = self.check()? else { return Ok(None) };
+        if age(&file.metadata()?) > FRESH {
+            // A read-only cache is still good to read.
+            let _ = file.set_modified(SystemTime::now());
+        }
+        Ok(Some(postcard::from_bytes(&payload)?))
+    }
+
+    /// The file with its payload, if it is there and passes every check.
+    pub(crate) fn check(&self) -> Result<Option<(File, Vec<u8>)>, Fault> {
         let path = self.path();
         // Opening a named pipe would block, so look first.
         let opened = match fs::metadata(&path) {
@@ -80,24 +98,35 @@ impl Entry<'_> {
         if self.checksum(&payload) != checksum {
             return Err(Fault::Damaged);
         }
-        Ok(Some(postcard::from_bytes(&payload)?))
+        Ok(Some((file, payload)))
     }
 
-    /// Replaces the file, and creates the directory if it is missing. Only the user can read them.
-    pub(crate) fn write(&self, value: &impl Serialize) -> Result<(), Fault> {
+    /// Creates the directory if it is missing. Only the user can enter it.
+    pub(crate) fn create_directory(&self) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(self.directory)
+    }
+
+    /// Replaces the file, which only the user can read, and gives its size.
+    pub(crate) fn write(&self, value: &impl Serialize) -> Result<u64, Fault> {
         let payload = postcard::to_stdvec(value)?;
-        let length = (payload.len() as u64).to_le_bytes();
-        DirBuilder::new().recursive(true).mode(0o700).create(self.directory)?;
-        let mut file = tempfile::Builder::new().prefix(".fftsmith-").tempfile_in(self.directory)?;
-        file.write_all(&[&MAGIC[..], &length, &self.checksum(&payload)].concat())?;
+        let length = payload.len() as u64;
+        self.create_directory()?;
+        let prefix = self.name() + ".tmp";
+        let mut file = tempfile::Builder::new().prefix(&prefix).tempfile_in(self.directory)?;
+        file.write_all(&[&MAGIC[..], &length.to_le_bytes(), &self.checksum(&payload)].concat())?;
         file.write_all(&payload)?;
         file.persist(self.path()).map_err(io::Error::from)?;
-        Ok(())
+        Ok(HEADER_BYTES + length)
     }
 
     fn checksum(&self, payload: &[u8]) -> [u8; blake3::OUT_LEN] {
         blake3::keyed_hash(&self.key.0, payload).into()
     }
+}
+
+/// The time since a file was written or renewed. Another machine's clock may be ahead.
+pub(crate) fn age(metadata: &Metadata) -> Duration {
+    metadata.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default()
 }
 
 /// Entries hold code that will run, and a checksum does not say who wrote them.
@@ -112,13 +141,24 @@ fn read_array<const N: usize>(file: &mut File) -> io::Result<[u8; N]> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use std::os::unix::fs::PermissionsExt;
 
     use super::*;
 
+    /// The bytes with each bit flipped in turn, cut to each length, and with one more.
+    pub(crate) fn damaged(good: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+        let flipped = (0..8 * good.len()).map(|bit| {
+            let mut bytes = good.to_vec();
+            bytes[bit / 8] ^= 1 << (bit % 8);
+            bytes
+        });
+        let cut = (0..good.len()).map(|length| good[..length].to_vec());
+        flipped.chain(cut).chain([[good, &[0]].concat()])
+    }
+
     fn written(directory: &Path) -> Entry<'_> {
-        let entry = Entry { directory, kind: "text", key: Key::of(&1) };
+        let entry = Entry { directory, kind: Kind::Kernel, key: Key::of(&1) };
         entry.write(&"value").unwrap();
         entry
     }
@@ -139,14 +179,7 @@ mod tests {
     fn every_flipped_bit_and_every_cut_is_found() {
         let directory = tempfile::tempdir().unwrap();
         let entry = written(directory.path());
-        let good = fs::read(entry.path()).unwrap();
-        let flipped = (0..8 * good.len()).map(|bit| {
-            let mut bytes = good.clone();
-            bytes[bit / 8] ^= 1 << (bit % 8);
-            bytes
-        });
-        let cut = (0..good.len()).map(|length| good[..length].to_vec());
-        for bytes in flipped.chain(cut).chain([[&good[..], &[0]].concat()]) {
+        for bytes in damaged(&fs::read(entry.path()).unwrap()) {
             fs::write(entry.path(), bytes).unwrap();
             assert!(matches!(entry.read::<String>(), Err(Fault::Damaged | Fault::Foreign)));
         }

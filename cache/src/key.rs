@@ -18,6 +18,38 @@ impl Key {
         ingredients.hash(&mut transcript);
         Self(blake3::hash(&transcript.0).into())
     }
+
+    /// The key that prints as this text.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let key = Self(blake3::Hash::from_hex(text).ok()?.into());
+        (key.to_string() == text).then_some(key)
+    }
+}
+
+/// What a value is. It prints as the extension of the value's file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// All that running a plan needs.
+    Program,
+    /// The code of one kernel.
+    Kernel,
+    /// What NVIDIA's driver made of a kernel's PTX.
+    Cubin,
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: [Self; 3] = [Self::Program, Self::Kernel, Self::Cubin];
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Program => "program",
+            Self::Kernel => "kernel",
+            Self::Cubin => "cubin",
+        })
+    }
 }
 
 impl fmt::Display for Key {

@@ -1,13 +1,13 @@
-//! Values by key, in memory and as bytes in a directory. Internal to `fftsmith`: it has no stable
-//! API.
+//! Values by key: in memory, as files in a directory, and as the parts of a pack. Internal to
+//! `fftsmith`: it has no stable API.
 //!
-//! A [`Cache`] never fails: whatever is wrong with its directory costs a computation and one
-//! warning through `tracing`.
+//! A [`Cache`] never fails: whatever is wrong with its [`Directory`] costs a computation and one
+//! warning through `tracing`. An [`Archive`] is the user's data, so its faults are errors.
 //!
 //! ```
-//! use fftsmith_cache::{Cache, Key};
+//! use fftsmith_cache::{Cache, Key, Kind};
 //!
-//! static SQUARES: Cache<u64> = Cache::new("square");
+//! static SQUARES: Cache<u64> = Cache::new(Kind::Kernel);
 //!
 //! let key = Key::of(&12);
 //! assert_eq!(*SQUARES.get_or_make(key, None, || Ok::<_, ()>(144))?, 144);
@@ -15,9 +15,14 @@
 //! # Ok::<(), ()>(())
 //! ```
 
+mod archive;
 mod cache;
+mod claim;
+mod directory;
 mod entry;
 mod key;
 
+pub use archive::{Archive, ArchiveWriter, PackError, PackErrorKind, Part};
 pub use cache::Cache;
-pub use key::Key;
+pub use directory::{Directory, Item, SIZE, parse_size};
+pub use key::{Key, Kind};

@@ -1,7 +1,8 @@
 //! NVIDIA's CUDA driver API. It needs no toolkit.
 
 use std::ffi::{OsString, c_char, c_void};
-use std::ptr;
+use std::sync::Arc;
+use std::{fs, ptr, slice};
 
 use crate::Error;
 use crate::api::{self, Common, Shared, call, functions};
@@ -15,6 +16,10 @@ pub(crate) const CAPABILITY_MINOR: i32 = 76;
 pub(crate) const MAX_DYNAMIC_SHARED: i32 = 8;
 pub(crate) const ERROR_LOG: i32 = 5;
 pub(crate) const ERROR_LOG_SIZE: i32 = 6;
+pub(crate) const INPUT_PTX: i32 = 1;
+
+/// The driver's release, such as 570.86.15. Its API tells only which CUDA it supports.
+const RELEASE_FILE: &str = "/sys/module/nvidia/version";
 
 functions! {
     /// What only CUDA has.
@@ -28,6 +33,13 @@ functions! {
         pop = cuCtxPopCurrent_v2(*mut Handle) -> i32;
         load_module = cuModuleLoadDataEx(*mut Handle, *const u8, u32, *mut i32, *mut *mut c_void) -> i32;
         set_attribute = cuFuncSetAttribute(Handle, i32, i32) -> i32;
+        version = cuDriverGetVersion(*mut i32) -> i32;
+        create_link = cuLinkCreate_v2(u32, *mut i32, *mut *mut c_void, *mut Handle) -> i32;
+        add_to_link = cuLinkAddData_v2(
+            Handle, i32, *mut u8, usize, *const c_char, u32, *mut i32, *mut *mut c_void
+        ) -> i32;
+        complete_link = cuLinkComplete(Handle, *mut *mut c_void, *mut usize) -> i32;
+        destroy_link = cuLinkDestroy(Handle) -> i32;
     }
 }
 
@@ -71,22 +83,22 @@ impl Vendor for Cuda {
 
     fn open(&self, ordinal: i32) -> Result<Identity, Error> {
         let (mut device, mut major, mut minor, mut context) = (0, 0, 0, 0);
-        let mut name = [0_u8; 256];
+        let (mut name, mut version) = ([0_u8; 256], 0);
         // SAFETY: each function writes one value, or at most the stated length of the name.
         unsafe {
             call!(self, self.own.device, &mut device, ordinal)?;
             call!(self, self.own.name, name.as_mut_ptr().cast(), name.len() as i32, device)?;
             call!(self, self.own.attribute, &mut major, CAPABILITY_MAJOR, device)?;
             call!(self, self.own.attribute, &mut minor, CAPABILITY_MINOR, device)?;
+            call!(self, self.own.version, &mut version)?;
             // The primary context is the one that CUDA's own libraries use, so they can share
             // our buffers and streams. It is held until the process ends.
             call!(self, self.own.retain, &mut context, device)?;
         }
-        Ok(Identity {
-            target: format!("sm_{major}{minor}"),
-            description: api::text(&name),
-            context,
-        })
+        let (target, description) = (format!("sm_{major}{minor}"), api::text(&name));
+        let release = fs::read_to_string(RELEASE_FILE).unwrap_or_default();
+        let translator = Some(format!("{version} {} {target} {description}", release.trim()));
+        Ok(Identity { target, description, translator, context })
     }
 
     fn enter(&self, context: Handle) -> Result<Option<Handle>, Error> {
@@ -101,6 +113,7 @@ impl Vendor for Cuda {
     }
 
     fn load_module(&self, code: &[u8], log: &mut String) -> Result<Handle, Error> {
+        // PTX must end in a NUL, which does a cubin no harm.
         let ptx = [code, &[0]].concat();
         let mut messages = vec![0_u8; 8192];
         let mut options = [ERROR_LOG, ERROR_LOG_SIZE];
@@ -114,6 +127,34 @@ impl Vendor for Cuda {
         };
         *log = api::text(&messages);
         loaded.map(|()| module)
+    }
+
+    fn translate(&self, code: &[u8]) -> Result<Arc<[u8]>, Error> {
+        let (mut ptx, mut link) = ([code, &[0]].concat(), 0);
+        let (options, values) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: there are no options, so the target is the current GPU. It writes one handle.
+        unsafe { call!(self, self.own.create_link, 0, options, values, &mut link)? };
+        let (text, length, name) = (ptx.as_mut_ptr(), ptx.len(), c"kernel.ptx".as_ptr());
+        let (mut cubin, mut bytes) = (ptr::null_mut(), 0);
+        // SAFETY: the text ends in a NUL, which its length counts. The cubin belongs to the link,
+        // and is copied before that is destroyed.
+        unsafe {
+            let image = call!(
+                self,
+                self.own.add_to_link,
+                link,
+                INPUT_PTX,
+                text,
+                length,
+                name,
+                0,
+                options,
+                values
+            )
+            .and_then(|()| call!(self, self.own.complete_link, link, &mut cubin, &mut bytes))
+            .map(|()| slice::from_raw_parts(cubin.cast::<u8>(), bytes).into());
+            call!(self, self.own.destroy_link, link).and(image)
+        }
     }
 
     unsafe fn allow_shared(&self, function: Handle, bytes: u32) -> Result<(), Error> {

@@ -1,10 +1,13 @@
 //! An open device.
 
 use std::fmt;
+use std::sync::Arc;
+
+use fftsmith_ir::Binary;
 
 use crate::Error;
 use crate::driver::{Driver, Resource, Transfer};
-use crate::program::Residents;
+use crate::residents::Residents;
 use crate::stream::Stream;
 
 /// A device. A process opens each once and never closes it, so this is a plain reference.
@@ -70,6 +73,21 @@ impl Device {
     /// A new stream.
     pub fn create_stream(self) -> Result<Stream, Error> {
         Stream::on(self.0.driver)
+    }
+
+    /// If its driver compiles each binary that it loads: that driver's version, and the GPU.
+    pub fn translator(self) -> Option<&'static str> {
+        self.0.driver.translator()
+    }
+
+    /// What the [`translator`](Self::translator) makes of a binary, which loads without it.
+    pub fn translate(self, binary: &Binary) -> Result<Arc<[u8]>, Error> {
+        self.0.driver.translate(&binary.code)
+    }
+
+    /// How many kernels and how many tables it has loaded since it was opened.
+    pub fn loads(self) -> (usize, usize) {
+        (self.0.residents.kernels.loads(), self.0.residents.tables.loads())
     }
 
     /// The address to pass for an empty array or workspace.

@@ -187,7 +187,7 @@ impl Platform {
             return Ok(device);
         }
         let identity = self.vendor.open(ordinal as i32)?;
-        let driver = Box::leak(Box::new(Gpu::new(self.vendor, identity.context)));
+        let driver = Box::leak(Box::new(Gpu::new(self.vendor, &identity)));
         let device = Device::new(name, identity.target, identity.description, driver)?;
         tracing::debug!("opened {device:?} through {}", self.file.display());
         Ok(*slot.insert(device))

@@ -1,5 +1,7 @@
 //! What every kind of device can do.
 
+use std::sync::Arc;
+
 use fftsmith_ir::Binary;
 
 use crate::Error;
@@ -42,6 +44,16 @@ pub(crate) trait Driver: Send + Sync {
     fn create_event(&'static self) -> Result<Box<dyn Resource>, Error>;
 
     fn load(&'static self, binary: &Binary) -> Result<Box<dyn Function>, Error>;
+
+    /// All that shapes the result of `translate`, if `load` has to compile.
+    fn translator(&self) -> Option<&str> {
+        None
+    }
+
+    /// A binary's code in the form that `load` takes fastest.
+    fn translate(&self, code: &[u8]) -> Result<Arc<[u8]>, Error> {
+        Ok(code.into())
+    }
 
     /// Queues a transfer between two ranges that stay valid until it ends and do not overlap.
     unsafe fn transfer(&self, stream: Handle, what: Transfer, bytes: usize) -> Result<(), Error>;

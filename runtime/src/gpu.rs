@@ -14,6 +14,8 @@ use crate::driver::{Driver, Function, Handle, Resource, Transfer};
 pub(crate) struct Identity {
     pub(crate) target: String,
     pub(crate) description: String,
+    /// The version of the driver's compiler with the GPU, if there is [`Vendor::translate`].
+    pub(crate) translator: Option<String>,
     /// What [`Vendor::enter`] takes to make this GPU current.
     pub(crate) context: Handle,
 }
@@ -37,6 +39,11 @@ pub(crate) trait Vendor: Send + Sync {
 
     /// Loads a module on the current GPU. `log` receives the messages of the driver's compiler.
     fn load_module(&self, code: &[u8], log: &mut String) -> Result<Handle, Error>;
+
+    /// Compiles a module to machine code for the current GPU, unless it is that already.
+    fn translate(&self, code: &[u8]) -> Result<Arc<[u8]>, Error> {
+        Ok(code.into())
+    }
 
     /// Lets a live function be launched with this much dynamic shared memory.
     unsafe fn allow_shared(&self, function: Handle, bytes: u32) -> Result<(), Error>;
@@ -64,6 +71,7 @@ pub(crate) struct Gpu {
     vendor: &'static dyn Vendor,
     api: Common,
     context: Handle,
+    translator: Option<String>,
 }
 
 type Release = Entry<unsafe extern "C" fn(Handle) -> i32>;
@@ -86,8 +94,9 @@ struct Kernel {
 }
 
 impl Gpu {
-    pub(crate) fn new(vendor: &'static dyn Vendor, context: Handle) -> Self {
-        Self { vendor, api: *vendor.common(), context }
+    pub(crate) fn new(vendor: &'static dyn Vendor, identity: &Identity) -> Self {
+        let (context, translator) = (identity.context, identity.translator.clone());
+        Self { vendor, api: *vendor.common(), context, translator }
     }
 
     /// Runs `work` with this GPU current, and leaves the thread as the application had it.
@@ -159,6 +168,14 @@ impl Driver for Gpu {
                 Err(Error::Load { kernel: binary.name.clone(), cause: cause.into(), log })
             }
         }
+    }
+
+    fn translator(&self) -> Option<&str> {
+        self.translator.as_deref()
+    }
+
+    fn translate(&self, code: &[u8]) -> Result<Arc<[u8]>, Error> {
+        self.current(|| self.vendor.translate(code))
     }
 
     unsafe fn transfer(&self, stream: Handle, what: Transfer, bytes: usize) -> Result<(), Error> {

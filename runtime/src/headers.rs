@@ -48,7 +48,8 @@ impl Header {
     }
 
     fn check_signatures(&self, signatures: &[Signature], column: usize) {
-        let text = self.compile("-E", "");
+        // Some declarations have their result on a line of its own.
+        let text = self.compile("-E", "").replace("CUresult\n", "CUresult ");
         for (symbols, parameters, result) in signatures {
             // The headers' macros have added the suffixes, so a symbol that lacks its own is not
             // found, unless the library still has it with the same type.
@@ -81,12 +82,12 @@ impl Header {
 fn rust_types(c: &str) -> &'static [&'static str] {
     match c {
         "int" | "hipError_t" | "CUresult" | "CUdevice" => &["i32"],
-        "CUdevice_attribute" | "CUfunction_attribute" => &["i32"],
+        "CUdevice_attribute" | "CUfunction_attribute" | "CUjitInputType" => &["i32"],
         "int*" | "CUdevice*" | "CUjit_option*" => &["*muti32"],
         "unsigned" | "unsignedint" => &["u32"],
         "unsignedchar" => &["u8"],
         "size_t" | "hipDeviceptr_t" | "CUdeviceptr" => &["usize"],
-        "CUdeviceptr*" => &["*mutusize"],
+        "CUdeviceptr*" | "size_t*" => &["*mutusize"],
         "float*" => &["*mutf32"],
         "char*" => &["*mutc_char"],
         "constchar*" => &["*constc_char"],
@@ -96,7 +97,9 @@ fn rust_types(c: &str) -> &'static [&'static str] {
         "void**" => &["*mutusize", "*mut*mutc_void"],
         "hipDeviceProp_t*" | "hipDeviceProp_tR0600*" => &["*mutProperties"],
         "hipStream_t" | "hipEvent_t" | "hipModule_t" | "hipFunction_t" => &["Handle"],
-        "CUstream" | "CUevent" | "CUmodule" | "CUfunction" | "CUcontext" => &["Handle"],
+        "CUstream" | "CUevent" | "CUmodule" | "CUfunction" | "CUcontext" | "CUlinkState" => {
+            &["Handle"]
+        }
         _ if c.strip_suffix('*').is_some_and(|c| rust_types(c) == ["Handle"]) => &["*mutHandle"],
         _ => &[],
     }
@@ -153,6 +156,8 @@ fn cuda_agrees_with_its_header() {
         ("CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR", cuda::CAPABILITY_MAJOR as usize),
         ("CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR", cuda::CAPABILITY_MINOR as usize),
         ("CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES", cuda::MAX_DYNAMIC_SHARED as usize),
+        ("sizeof(CUjitInputType)", size_of::<i32>()),
+        ("CU_JIT_INPUT_PTX", cuda::INPUT_PTX as usize),
         ("CU_JIT_ERROR_LOG_BUFFER", cuda::ERROR_LOG as usize),
         ("CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES", cuda::ERROR_LOG_SIZE as usize),
     ];

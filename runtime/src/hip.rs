@@ -84,6 +84,7 @@ impl Vendor for Hip {
         Ok(Identity {
             target: api::text(&properties.architecture),
             description: api::text(&properties.name),
+            translator: None,
             context: ordinal as Handle,
         })
     }

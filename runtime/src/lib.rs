@@ -21,6 +21,7 @@ mod headers;
 mod hip;
 mod memory;
 mod program;
+mod residents;
 mod stream;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

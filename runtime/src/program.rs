@@ -1,27 +1,16 @@
 //! Loading and launching programs.
 
-use std::collections::HashMap;
-use std::hash::Hash;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
 use fftsmith_ir::{Argument, Binary, Bindings, Expr, Operand, Program};
 
 use crate::driver::Function;
+use crate::residents::Bytes;
 use crate::stream::Uses;
 use crate::{Access, Device, Error, Memory, Stream, lock};
 
 /// The 4096 bytes of arguments that both vendors allow, with the first workgroup's number.
 const MAX_WORDS: usize = 512;
-
-/// All of a binary that a loaded kernel depends on.
-type KernelKey = (String, Arc<[u8]>, u32, u32);
-
-/// The kernels and tables that a device holds, by their contents, while a program uses them.
-#[derive(Default)]
-pub(crate) struct Residents {
-    kernels: Mutex<HashMap<KernelKey, Weak<dyn Function>>>,
-    tables: Mutex<HashMap<Arc<[u8]>, Weak<Memory>>>,
-}
 
 /// A program whose kernels and tables are on a device. Dropping it waits for its launches.
 pub struct Loaded {
@@ -40,21 +29,6 @@ pub struct Call<'a> {
     pub operands: &'a dyn Fn(Operand) -> [u64; 2],
     /// The address of the workspace, or [`Device::blank`] if it is empty.
     pub workspace: usize,
-}
-
-fn share<K: Eq + Hash, V: ?Sized>(
-    residents: &Mutex<HashMap<K, Weak<V>>>,
-    key: K,
-    load: impl FnOnce() -> Result<Arc<V>, Error>,
-) -> Result<Arc<V>, Error> {
-    let mut residents = lock(residents);
-    if let Some(resident) = residents.get(&key).and_then(Weak::upgrade) {
-        return Ok(resident);
-    }
-    let loaded = load()?;
-    residents.retain(|_, resident| resident.strong_count() > 0);
-    residents.insert(key, Arc::downgrade(&loaded));
-    Ok(loaded)
 }
 
 /// Checks what launching takes for granted.
@@ -87,17 +61,38 @@ impl Device {
     ///
     /// The binaries are whole ones from a back end: drivers read them without knowing their size.
     pub unsafe fn load(self, program: Arc<Program<Binary>>) -> Result<Loaded, Error> {
+        // SAFETY: the caller vouches for the binaries.
+        unsafe { self.load_with(program, &|_| None) }
+    }
+
+    /// The same, but each new kernel is loaded from what `translated` gives, if the driver takes it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`load`](Self::load), and each translation is a whole one of that binary.
+    pub unsafe fn load_with(
+        self,
+        program: Arc<Program<Binary>>,
+        translated: &dyn Fn(&Binary) -> Option<Arc<[u8]>>,
+    ) -> Result<Loaded, Error> {
         check(&program)?;
-        let Residents { kernels, tables } = &self.0.residents;
+        let (driver, residents) = (self.0.driver, &self.0.residents);
         let kernel = |binary: &Binary| {
             let Binary { name, code, workgroup_size, launch_bytes, .. } = binary.clone();
-            share(kernels, (name, code, workgroup_size, launch_bytes), || {
+            residents.kernels.share((name, Bytes(code), workgroup_size, launch_bytes), || {
                 tracing::debug!("loading {} on {}", binary.name, self.name());
-                self.0.driver.load(binary).map(Arc::from)
+                let quick = translated(binary).and_then(|code| {
+                    let loaded = driver.load(&Binary { code, ..binary.clone() });
+                    loaded
+                        .inspect_err(|error| tracing::warn!("{error}; loading its PTX instead"))
+                        .ok()
+                });
+                quick.map_or_else(|| driver.load(binary), Ok).map(Arc::from)
             })
         };
-        let table =
-            |bytes: &Arc<[u8]>| share(tables, bytes.clone(), || self.upload(bytes).map(Arc::new));
+        let table = |bytes: &Arc<[u8]>| {
+            residents.tables.share(Bytes(bytes.clone()), || self.upload(bytes).map(Arc::new))
+        };
         let kernels = program.kernels.iter().map(kernel).collect::<Result<_, _>>()?;
         let tables = program.tables.iter().map(table).collect::<Result<_, _>>()?;
         Ok(Loaded { device: self, program, kernels, tables, uses: Mutex::default() })
@@ -106,7 +101,7 @@ impl Device {
 
 impl Loaded {
     /// The program.
-    pub fn program(&self) -> &Program<Binary> {
+    pub fn program(&self) -> &Arc<Program<Binary>> {
         &self.program
     }
 

@@ -6,6 +6,8 @@ use fftsmith_ir::{Binary, Kernel, Target};
 
 use super::CompileError;
 
+const FINGERPRINT: &str = env!("FFTSMITH_FINGERPRINT");
+
 /// A form of a kernel's code as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -21,21 +23,21 @@ pub enum Listing {
 /// A target, with the functions that compile for it.
 pub(super) struct Backend {
     pub(super) target: Target,
-    /// That of a file with a kernel's code.
-    pub(super) extension: &'static str,
-    version: String,
+    pub(super) version: String,
+    /// Stands for the source of every stage. `build.rs` makes it.
+    pub(super) fingerprint: &'static str,
     compile: fn(&Kernel, &Target) -> Result<Binary, CompileError>,
     listing: fn(&Kernel, &Target, Listing) -> Result<String, CompileError>,
 }
 
 /// The back end in `$vendor` for the target `$name`, if the build has `$feature`.
 macro_rules! gpu {
-    ($name:expr, $feature:literal, $vendor:ident, $extension:literal) => {{
+    ($name:expr, $feature:literal, $vendor:ident) => {{
         #[cfg(feature = $feature)]
         let backend = $vendor::target($name)
             .map(|target| Backend {
                 target,
-                extension: $extension,
+                fingerprint: FINGERPRINT,
                 version: $vendor::version(),
                 compile: |kernel, target| $vendor::compile(kernel, target).map_err(failed),
                 listing: |kernel, target, form| match form {
@@ -59,8 +61,8 @@ impl Backend {
     pub(super) fn named(name: &str) -> Result<Self, CompileError> {
         match name {
             "cpu" => Ok(Self::cpu()),
-            _ if name.starts_with("gfx") => gpu!(name, "amdgpu", fftsmith_backend_amdgpu, "hsaco"),
-            _ if name.starts_with("sm_") => gpu!(name, "nvptx", fftsmith_backend_nvptx, "ptx"),
+            _ if name.starts_with("gfx") => gpu!(name, "amdgpu", fftsmith_backend_amdgpu),
+            _ if name.starts_with("sm_") => gpu!(name, "nvptx", fftsmith_backend_nvptx),
             _ => Err(CompileError::UnknownTarget(name.to_owned())),
         }
     }
@@ -69,7 +71,7 @@ impl Backend {
         use fftsmith_backend_cpu as cpu;
         Self {
             target: cpu::target(),
-            extension: "bin",
+            fingerprint: FINGERPRINT,
             version: cpu::version(),
             compile: |kernel, target| cpu::compile(kernel, target).map_err(failed),
             listing: |kernel, target, form| match form {
@@ -80,9 +82,9 @@ impl Backend {
         }
     }
 
-    /// All of the back end that shapes the code, for cache keys.
+    /// All of the compiler that shapes the code, for cache keys.
     pub(super) fn identity(&self) -> impl Hash {
-        (&self.target, &self.version)
+        (&self.target, &self.version, self.fingerprint)
     }
 
     pub(super) fn compile(&self, kernel: &Kernel) -> Result<Binary, CompileError> {

@@ -48,7 +48,12 @@ pub struct Resources {
 }
 
 impl CodeObject {
-    pub(super) fn new(launch: &Launch, binary: &Binary, extension: &str) -> Self {
+    pub(super) fn new(launch: &Launch, binary: &Binary, target: &str) -> Self {
+        let extension = match target {
+            "cpu" => "bin",
+            _ if target.starts_with("sm_") => "ptx",
+            _ => "hsaco",
+        };
         Self {
             name: binary.name.clone(),
             file_name: format!("{}.{extension}", binary.name),

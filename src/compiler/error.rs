@@ -2,7 +2,8 @@
 
 use std::error::Error;
 
-use fftsmith_dsl::GraphError;
+use fftsmith_cache::PackError;
+use fftsmith_dsl::{GraphError, GraphHash};
 
 /// The error of a stage, whose type is not part of the API.
 type Cause = Box<dyn Error + Send + Sync>;
@@ -50,6 +51,36 @@ pub enum CompileError {
     /// LLVM IR was asked of a target that is not compiled through LLVM.
     #[error("the target `cpu` has no LLVM IR")]
     NoLlvm,
+    /// A pack cannot be read or written.
+    #[error(transparent)]
+    Pack(#[from] PackError),
+    /// An environment variable has a value that means nothing.
+    #[error("{name} must be {expected}, not `{}`", found.escape_debug())]
+    #[non_exhaustive]
+    Variable {
+        /// The variable.
+        name: &'static str,
+        /// What it may hold.
+        expected: &'static str,
+        /// What it holds.
+        found: String,
+    },
+    /// A program is in no cache and no pack, and either [`Jit::Off`](crate::Jit::Off) is set or
+    /// this build has no back end for the target.
+    #[error("there is no code for {program}, and {obstacle}: {cause}")]
+    #[non_exhaustive]
+    NotCompiled {
+        /// The hash of the graph, with numbers for the extents that shape its code.
+        hash: GraphHash,
+        /// The graph's name and inputs, the target, the layout and the options.
+        program: String,
+        /// Why it cannot be compiled.
+        obstacle: String,
+        /// Why each pack does not serve.
+        cause: String,
+        /// Whether a pack has it from a release whose code this one does not run.
+        outdated: bool,
+    },
     /// A stage of the compiler failed on a valid graph.
     #[error("{stage} failed: {cause}")]
     #[non_exhaustive]
@@ -64,7 +95,11 @@ pub enum CompileError {
 impl CompileError {
     /// Whether the graph, the target or the extents are at fault, rather than the compiler.
     pub fn is_bad_input(&self) -> bool {
-        !matches!(self, Self::MissingFeature { .. } | Self::Stage { .. })
+        match self {
+            Self::Pack(error) => error.is_bad_input(),
+            Self::MissingFeature { .. } | Self::NotCompiled { .. } | Self::Stage { .. } => false,
+            _ => true,
+        }
     }
 
     /// Wraps the errors of a stage.

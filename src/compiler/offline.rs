@@ -9,14 +9,16 @@ use fftsmith_ir::ExprError;
 use fftsmith_optimizer::{Aliasing, LayoutClass};
 
 use super::{
-    Backend, CodeObject, Compilation, CompileError, Explanation, Listing, Options, lower, parallel,
-    program,
+    Backend, CodeObject, Compilation, CompileError, Explanation, Jit, Listing, Options, Request,
+    Sources, lower, parallel,
 };
+use crate::Pack;
 use crate::geometry::{have_same_rows, sharing};
 
 /// Compiles and explains graphs for a target that this machine need not have.
 ///
-/// It shares its caches with the plans of devices.
+/// It finds code where the plans of devices do: in the same caches and packs, and under the same
+/// [`Jit`] mode.
 ///
 /// ```
 /// use fftsmith::{Builder, Compiler, DType};
@@ -33,11 +35,11 @@ use crate::geometry::{have_same_rows, sharing};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Compiler {
-    target: String,
+    pub(crate) target: String,
     extents: BTreeMap<String, u64>,
-    buffers: Buffers,
+    pub(crate) buffers: Buffers,
     options: Options,
-    cache_dir: Option<PathBuf>,
+    pub(crate) sources: Sources,
 }
 
 /// The buffers that a [`Compiler`]'s code serves.
@@ -80,7 +82,7 @@ impl Compiler {
             extents: BTreeMap::new(),
             buffers: Buffers::default(),
             options: Options::default(),
-            cache_dir: crate::device::variable("FFTSMITH_CACHE_DIR"),
+            sources: Sources::default(),
         }
     }
 
@@ -101,26 +103,22 @@ impl Compiler {
         Self { options: options.clone(), ..self }
     }
 
-    /// A directory for compiled kernels, created if missing. It replaces `FFTSMITH_CACHE_DIR`.
-    pub fn cache_dir(self, directory: impl Into<PathBuf>) -> Self {
-        Self { cache_dir: Some(directory.into()), ..self }
-    }
+    super::sources::setters!();
 
-    /// Keeps compiled kernels in memory only, whatever `FFTSMITH_CACHE_DIR` says.
-    pub fn no_cache_dir(self) -> Self {
-        Self { cache_dir: None, ..self }
-    }
-
-    /// The code of a graph.
+    /// The code that a plan of this graph would start on.
     pub fn compile(&self, graph: &Graph) -> Result<Compilation, CompileError> {
         let start = Instant::now();
-        let extension = Backend::named(&self.target)?.extension;
-        let (graph, cache_dir) = (self.specialise(graph)?, self.cache_dir.as_deref());
-        let layout = self.buffers.class(&graph)?;
-        let program = program(&graph, &self.target, layout, &self.options, cache_dir)?;
-        let kernels = program.launches.iter();
-        let kernels = kernels.map(|it| CodeObject::new(it, &program.kernels[it.kernel], extension));
+        let program = self.request(graph)?.find(&self.sources)?.program;
+        let launches = program.launches.iter();
+        let kernels =
+            launches.map(|it| CodeObject::new(it, &program.kernels[it.kernel], &self.target));
         Ok(Compilation { kernels: kernels.collect(), time: start.elapsed() })
+    }
+
+    pub(crate) fn request(&self, graph: &Graph) -> Result<Request, CompileError> {
+        let graph = self.specialise(graph)?;
+        let layout = self.buffers.class(&graph)?;
+        Ok(Request { graph, target: self.target.clone(), layout, options: self.options.clone() })
     }
 
     /// The name and the text of each distinct kernel. Listings are made anew, not cached.

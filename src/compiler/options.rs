@@ -19,3 +19,18 @@ impl Default for Options {
         Self { optimize: true }
     }
 }
+
+impl Options {
+    /// The options that are not the default, as words. Packs hold these, so a word keeps its
+    /// meaning for good, and a new option leaves older packs as they are.
+    pub(crate) fn words(&self) -> Vec<String> {
+        let Self { optimize } = self;
+        (!optimize).then(|| "no-optimize".to_owned()).into_iter().collect()
+    }
+
+    /// The options that have these [`words`](Self::words), unless one is unknown.
+    pub(crate) fn from_words(words: &[String]) -> Option<Self> {
+        let options = Self { optimize: !words.iter().any(|word| word == "no-optimize") };
+        (options.words() == words).then_some(options)
+    }
+}

@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 /// What a main thread has. LLVM recurses deeply on large kernels.
-const STACK_BYTES: usize = 8 << 20;
+pub(crate) const STACK_BYTES: usize = 8 << 20;
 
 /// Applies `work` to every item, and gives the results in order or the first item's error.
 ///
 /// This does not use rayon. The caller holds a cache slot, and a rayon thread that waits runs
 /// other jobs meanwhile, one of which may ask for that slot.
-pub(super) fn map<T: Sync, R: Send + Sync, E: Send + Sync>(
+pub(crate) fn map<T: Sync, R: Send + Sync, E: Send + Sync>(
     items: &[T],
     work: impl Fn(&T) -> Result<R, E> + Sync,
 ) -> Result<Vec<R>, E> {
@@ -25,6 +25,10 @@ pub(super) fn map<T: Sync, R: Send + Sync, E: Send + Sync>(
             results[index].get_or_init(|| work(item));
         }
     };
+    // Counting the cores reads several files.
+    if let [item] = items {
+        return Ok(vec![work(item)?]);
+    }
     let threads = thread::available_parallelism().map_or(1, NonZero::get).min(items.len());
     thread::scope(|scope| {
         for _ in 1..threads {

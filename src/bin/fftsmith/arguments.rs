@@ -27,6 +27,10 @@ pub enum Command {
         /// The plan file
         plan: PathBuf,
     },
+    /// Compile plans ahead of time into one file; needs no GPU
+    Pack(Pack),
+    /// Inspect or clean the cache on disk
+    Cache(Cache),
     /// List the devices of this machine
     Devices {
         /// Print one JSON object
@@ -40,6 +44,7 @@ Examples:
   fftsmith run filter.json -i x=signal.npy -i h=reference.npy -o y=result.npy
   fftsmith compile filter.json --target gfx942 --out kernels --emit asm
   fftsmith explain filter.json --target sm_90 --dim batch=512
+  fftsmith pack filter.json --target gfx90a gfx942 sm_90 --out filter.pack
 
 The exit status is 0, 2 for bad arguments, plans or data, and 1 for anything else.";
 
@@ -88,11 +93,68 @@ pub struct Explain {
     pub dot: bool,
 }
 
+#[derive(Args)]
+pub struct Pack {
+    /// The plan files
+    #[arg(required_unless_present = "upgrade", requires = "targets")]
+    pub plans: Vec<PathBuf>,
+    /// Take over a pack's programs, and compile those anew that this release cannot run
+    #[arg(long, value_name = "PACK")]
+    pub upgrade: Option<PathBuf>,
+    /// cpu, gfx942, gfx90a:xnack-, sm_90 and so on
+    #[arg(long = "target", value_name = "T", num_args = 1.., value_delimiter = ',')]
+    pub targets: Vec<String>,
+    /// The value of a named extent; repeat a name for a program of each value
+    #[arg(long = "dim", value_name = "NAME=N", value_parser = named_number)]
+    pub extents: Vec<(String, usize)>,
+    /// The buffers that the code serves
+    #[arg(long = "layout", default_value = "contiguous", value_delimiter = ',')]
+    pub layouts: Vec<Layout>,
+    #[command(flatten)]
+    pub settings: Settings,
+    /// The file to write [default with --upgrade: that pack]
+    #[arg(long, value_name = "FILE", required_unless_present = "upgrade")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Cache {
+    pub action: Action,
+    /// The directory [default: FFTSMITH_CACHE_DIR]
+    #[arg(long)]
+    pub dir: Option<PathBuf>,
+    /// The size to prune to, such as 500M [default: FFTSMITH_CACHE_LIMIT, or 1G]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub limit: Option<u64>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Action {
+    /// Count the files and their bytes
+    Info,
+    /// Check every file, and fail if one is faulty
+    Verify,
+    /// Delete what is faulty or left over, and the least recently used files past the limit
+    Prune,
+    /// Delete all of the cache's files
+    Clear,
+}
+
 /// A plan and how to compile it.
 #[derive(Args)]
 pub struct Source {
     /// The plan file
     pub plan: PathBuf,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+/// The compiler's options.
+#[derive(Args)]
+pub struct Settings {
     /// Switch rewriting and fusion off
     #[arg(long)]
     no_optimize: bool,
@@ -115,7 +177,7 @@ pub struct Job {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Layout {
+pub enum Layout {
     Contiguous,
     Strided,
     InPlace,
@@ -128,7 +190,7 @@ pub enum Emit {
     Ir,
 }
 
-impl Source {
+impl Settings {
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         options.optimize = !self.no_optimize;
@@ -139,13 +201,19 @@ impl Source {
 impl Job {
     pub fn compiler(&self) -> Result<Compiler, Error> {
         check_distinct("the extent", self.extents.iter().map(|(name, _)| name))?;
-        let buffers = match self.layout {
-            Layout::Contiguous => Buffers::Contiguous,
-            Layout::Strided => Buffers::Strided,
-            Layout::InPlace => Buffers::InPlace,
-        };
-        let compiler = Compiler::new(&self.target).options(&self.source.options()).buffers(buffers);
+        let compiler = Compiler::new(&self.target).options(&self.source.settings.options());
+        let compiler = compiler.buffers(self.layout.buffers());
         Ok(self.extents.iter().fold(compiler, |it, (name, value)| it.extent(name, *value)))
+    }
+}
+
+impl Layout {
+    pub fn buffers(self) -> Buffers {
+        match self {
+            Self::Contiguous => Buffers::Contiguous,
+            Self::Strided => Buffers::Strided,
+            Self::InPlace => Buffers::InPlace,
+        }
     }
 }
 
@@ -188,4 +256,8 @@ fn named_file() -> impl TypedValueParser<Value = (String, PathBuf)> {
 fn named_number(text: &str) -> Result<(String, usize), &'static str> {
     let pair = text.rsplit_once('=').and_then(|(name, n)| Some((name.to_owned(), n.parse().ok()?)));
     pair.ok_or("expected NAME=N, with a whole number that is not negative")
+}
+
+pub fn size(text: &str) -> Result<u64, String> {
+    fftsmith_cache::parse_size(text).ok_or_else(|| format!("expected {}", fftsmith_cache::SIZE))
 }

@@ -27,8 +27,20 @@ pub enum Error {
     Write { path: PathBuf, source: io::Error },
     #[error("out of memory for {dtype} of shape {shape:?}")]
     Memory { dtype: DType, shape: Vec<usize> },
+    #[error("no plan has the extent `{}`", .0.escape_debug())]
+    UnusedExtent(String),
+    #[error("there is no cache on disk; name one with --dir or FFTSMITH_CACHE_DIR")]
+    NoCache,
+    #[error("{0} files of the cache are faulty; `fftsmith cache prune` deletes them")]
+    FaultyCache(usize),
     #[error(transparent)]
     Device(#[from] fftsmith::Error),
+}
+
+impl From<CompileError> for Error {
+    fn from(error: CompileError) -> Self {
+        Self::Device(error.into())
+    }
 }
 
 impl Error {
@@ -40,11 +52,13 @@ impl Error {
             Self::Read { source, .. }
             | Self::Write { source, .. }
             | Self::Array { source: ArrayError::Io(source), .. } => is_bad_path(source),
-            Self::Memory { .. } => false,
+            Self::Memory { .. } | Self::FaultyCache(_) => false,
             Self::Array { .. }
             | Self::UnknownPort { .. }
             | Self::MissingInput(_)
             | Self::Repeated { .. }
+            | Self::UnusedExtent(_)
+            | Self::NoCache
             | Self::SoundOutput(_) => true,
         }
     }

@@ -1,7 +1,8 @@
-//! The `fftsmith` command: runs, compiles and explains plan files.
+//! The `fftsmith` command: runs, compiles, explains and packs plan files.
 
 mod arguments;
 mod array;
+mod cache;
 mod compile;
 mod devices;
 mod encoding;
@@ -10,6 +11,7 @@ mod explain;
 mod header;
 mod npy;
 mod output;
+mod pack;
 mod plan_file;
 mod report;
 mod run;
@@ -19,6 +21,7 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
+use fftsmith::parsed_variable as variable;
 
 use crate::arguments::Command;
 use crate::error::Error;
@@ -26,9 +29,7 @@ use crate::plan_file::PlanFile;
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    let log = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
-    log.with_writer(io::stderr).without_time().with_target(false).init();
-    match execute(&command) {
+    match start_log().and_then(|()| execute(&command)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             report::say("error", &error);
@@ -37,11 +38,21 @@ fn main() -> ExitCode {
     }
 }
 
+fn start_log() -> Result<(), Error> {
+    let level =
+        variable("FFTSMITH_LOG", "error, warn, info, debug or trace", |it| it.parse().ok())?;
+    let log = tracing_subscriber::fmt().with_max_level(level.unwrap_or(tracing::Level::WARN));
+    log.with_writer(io::stderr).without_time().with_target(false).init();
+    Ok(())
+}
+
 fn execute(command: &Command) -> Result<(), Error> {
     match command {
         Command::Run(arguments) => run::run(arguments),
         Command::Compile(arguments) => compile::compile(arguments),
         Command::Explain(arguments) => explain::explain(arguments),
+        Command::Pack(arguments) => pack::pack(arguments),
+        Command::Cache(arguments) => cache::cache(arguments),
         Command::Hash { plan } => report::print(PlanFile::read(plan)?.graph.hash()),
         Command::Devices { json } => devices::devices(*json),
     }

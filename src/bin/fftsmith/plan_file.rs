@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use fftsmith::Graph;
+use fftsmith::{CompileError, Graph};
 use fftsmith_dsl::model::MAX_PLAN_BYTES;
 
 use crate::error::Error;
@@ -31,7 +31,12 @@ impl<'a> PlanFile<'a> {
     }
 }
 
-/// An error of the library, for which this file is to blame.
+/// An error of the library, for which this file is to blame unless a pack or a variable is.
 pub fn fault_in(path: &Path, error: impl Into<fftsmith::Error>) -> Error {
-    Error::Plan { path: path.to_owned(), source: Box::new(error.into()) }
+    match error.into() {
+        error @ fftsmith::Error::Compile(CompileError::Pack(_) | CompileError::Variable { .. }) => {
+            Error::Device(error)
+        }
+        error => Error::Plan { path: path.to_owned(), source: Box::new(error) },
+    }
 }

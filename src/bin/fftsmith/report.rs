@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use fftsmith::{CodeObject, Compilation, Graph};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value, json};
 
 use crate::error::Error;
@@ -22,6 +23,13 @@ pub fn print(text: impl Display) -> Result<(), Error> {
 pub fn say(kind: &str, message: impl Display) {
     // There is nowhere to report that this failed.
     let _ = writeln!(io::stderr(), "{kind}: {message}");
+}
+
+/// A bar on standard error, which shows only on a terminal and goes when it is dropped.
+pub fn progress(what: &'static str, total: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left");
+    let bar = ProgressBar::new(total as u64).with_finish(ProgressFinish::AndClear);
+    bar.with_style(style.expect("the template is valid")).with_message(what)
 }
 
 /// The JSON report of `run`, and with files that of `compile`.

@@ -16,7 +16,7 @@ use crate::report;
 /// All that can be refused is refused before the device is opened or an array is allocated.
 pub fn run(arguments: &Run) -> Result<(), Error> {
     let plan = PlanFile::read(&arguments.source.plan)?;
-    let (graph, options) = (&plan.graph, arguments.source.options());
+    let (graph, options) = (&plan.graph, arguments.source.settings.options());
     let sources = files_of("input", graph.inputs(), &arguments.inputs)?;
     let destinations = files_of("output", graph.outputs(), &arguments.outputs)?;
     check_destinations(&arguments.outputs)?;
@@ -53,7 +53,12 @@ pub fn run(arguments: &Run) -> Result<(), Error> {
         let report = report::compiled(graph, device.target(), &compilation, false);
         report::print(format_args!("{report:#}"))?;
     }
-    files.commit()
+    files.commit()?;
+    if device.cache_dir().is_some() {
+        // The next run then starts on the specialised program.
+        device.wait_for_compiler();
+    }
+    Ok(())
 }
 
 /// The file of each port, where one is given.

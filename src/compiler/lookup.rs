@@ -1,0 +1,104 @@
+//! Finding a program: in memory, in a pack, on disk, among general kernels, or by compiling.
+
+use std::fmt;
+use std::sync::Arc;
+
+use fftsmith_ir::{Binary, Program};
+use fftsmith_optimizer::Aliasing;
+
+use super::{Backend, CompileError, Jit, PROGRAMS, Request, Sources};
+use crate::Pack;
+use crate::pack::Fit;
+
+/// A program that does what was asked.
+pub(crate) struct Found {
+    pub(crate) program: Arc<Program<Binary>>,
+    /// Whether it is a general one, to be replaced by one that is compiled in the background.
+    pub(crate) is_provisional: bool,
+}
+
+impl Request {
+    /// The first program that the sources have. Only compiling and the caches need a back end.
+    pub(crate) fn find(&self, sources: &Sources) -> Result<Found, CompileError> {
+        let (jit, directory) = (sources.jit()?, sources.directory()?);
+        let (backend, directory) = (Backend::named(&self.target), directory.as_ref());
+        let key = backend.as_ref().ok().map(|backend| self.key(backend));
+        let settled = |program| Found { program, is_provisional: false };
+
+        if key.is_some_and(|key| PROGRAMS.holds(key)) {
+            return self.compile_with(&backend?, directory).map(settled);
+        }
+        let packs = sources.packs()?;
+        if let Some(program) = self.packed(&packs, Fit::Exact)? {
+            return Ok(settled(program));
+        }
+        if let Some(program) = key.and_then(|key| PROGRAMS.load(key, directory)) {
+            return Ok(settled(program));
+        }
+        tracing::debug!("miss: {self}: {}", self.cause(&packs, sources, backend.as_ref().ok()));
+        if let Some(program) = self.packed(&packs, Fit::Wider)? {
+            let is_provisional = jit == Jit::Background && backend.is_ok();
+            return Ok(Found { program, is_provisional });
+        }
+
+        let obstacle = match &backend {
+            Ok(backend) if jit != Jit::Off => {
+                return self.compile_with(backend, directory).map(settled);
+            }
+            Ok(_) => "compiling is off (FFTSMITH_JIT)".to_owned(),
+            Err(error @ CompileError::MissingFeature { .. }) if !packs.is_empty() => {
+                error.to_string()
+            }
+            Err(_) => return self.compile(directory).map(settled),
+        };
+        Err(CompileError::NotCompiled {
+            hash: self.graph.hash(),
+            program: self.to_string(),
+            obstacle,
+            cause: self.cause(&packs, sources, backend.as_ref().ok()),
+            outdated: packs.iter().any(|pack| pack.has_outdated(self)),
+        })
+    }
+
+    /// The program of the first pack that has one.
+    pub(crate) fn packed(
+        &self,
+        packs: &[Pack],
+        fit: Fit,
+    ) -> Result<Option<Arc<Program<Binary>>>, CompileError> {
+        Ok(packs.iter().find_map(|pack| pack.program(self, fit).transpose()).transpose()?)
+    }
+
+    /// Why neither the packs nor the disk have the program.
+    fn cause(&self, packs: &[Pack], sources: &Sources, backend: Option<&Backend>) -> String {
+        let mut causes: Vec<_> = packs.iter().map(|pack| pack.lack(self)).collect();
+        if packs.is_empty() {
+            causes.push("there are no packs (FFTSMITH_PACKS)".into());
+        }
+        causes.extend(backend.map(|backend| match sources.cache_dir() {
+            None => "there is no cache on disk (FFTSMITH_CACHE_DIR)".into(),
+            Some(path) => format!(
+                "{} has no good file of it from build {} with {}",
+                path.display(),
+                backend.fingerprint,
+                backend.version
+            ),
+        }));
+        causes.join("; ")
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { graph, target, layout, options } = self;
+        write!(f, "`{}` (", graph.name().escape_debug())?;
+        for port in graph.inputs() {
+            let shape: Vec<_> = port.shape().iter().map(ToString::to_string).collect();
+            write!(f, "{} [{}], ", port.dtype(), shape.join(", ").escape_debug())?;
+        }
+        let strides = if layout.strided { "strided" } else { "contiguous" };
+        let place = if layout.aliasing == Aliasing::Separate { "" } else { " in-place" };
+        write!(f, "{}) on {target} for {strides}{place} buffers", graph.hash())?;
+        options.words().iter().try_for_each(|word| write!(f, ", {word}"))
+    }
+}

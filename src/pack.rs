@@ -1,0 +1,171 @@
+//! Programs that were compiled ahead of time.
+
+mod builder;
+mod catalogue;
+mod code;
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
+use std::fs::Permissions;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use fftsmith_cache::{Archive, PackError, PackErrorKind, Part};
+use fftsmith_ir::{Binary, Program};
+use fftsmith_runtime::lock;
+
+pub use builder::PackBuilder;
+pub(crate) use catalogue::Fit;
+use catalogue::{Catalogue, Entry, Processor, Source};
+
+use crate::compiler::Request;
+use crate::{Graph, Options};
+
+/// Graphs with their code for any number of targets, from [`PackBuilder`] or `fftsmith pack`.
+///
+/// Give it to [`DeviceOptions::packs`](crate::DeviceOptions::packs), and plans of those graphs
+/// compile nothing. Opening reads only the index; a program is read and checked when a plan needs
+/// it. Clones are cheap.
+///
+/// A pack holds code that will run, so trust it as you would a shared library.
+///
+/// ```
+/// use fftsmith::{Builder, Compiler, DType, DeviceOptions, Jit, Pack, PackBuilder};
+///
+/// let b = Builder::new("spectrum");
+/// let graph = b.build([("y", b.input("x", DType::Complex64, ("batch", 64)).fft())])?;
+/// let bytes = PackBuilder::new().add(&Compiler::new("cpu"), &graph)?.build()?.to_bytes()?;
+///
+/// let options = DeviceOptions::new().packs([Pack::from_bytes(bytes)?]).jit(Jit::Off);
+/// let device = options.name("cpu").open()?;
+/// # Ok::<(), fftsmith::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Pack(Arc<Contents>);
+
+struct Contents {
+    archive: Archive,
+    catalogue: Catalogue,
+    programs: Mutex<HashMap<Part, Arc<Program<Binary>>>>,
+}
+
+impl Pack {
+    /// Opens a file, which stays open.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, PackError> {
+        Archive::open(path.as_ref()).map(Self::new)
+    }
+
+    /// Opens a vector, or what `include_bytes!` gives, without copying it.
+    pub fn from_bytes(bytes: impl Into<Cow<'static, [u8]>>) -> Result<Self, PackError> {
+        Archive::from_bytes(bytes.into()).map(Self::new)
+    }
+
+    fn new((archive, catalogue): (Archive, Catalogue)) -> Self {
+        Self(Arc::new(Contents { archive, catalogue, programs: Mutex::default() }))
+    }
+
+    /// The bytes of its file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, PackError> {
+        Ok(self.0.archive.contents()?.into_owned())
+    }
+
+    /// Writes its file under another name and renames it, so readers see all of it or none.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), PackError> {
+        let (path, bytes) = (path.as_ref(), self.0.archive.contents()?);
+        let write = || {
+            let mut builder = tempfile::Builder::new();
+            builder.prefix(".fftsmith-").permissions(Permissions::from_mode(0o666));
+            let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
+            file.write_all(&bytes)?;
+            file.as_file().sync_data()?;
+            file.persist(path).map(drop).map_err(|failure| failure.error)
+        };
+        write().map_err(|error| PackError::new(path.display(), error))
+    }
+
+    /// Reads and checks all of it.
+    pub fn verify(&self) -> Result<(), PackError> {
+        self.0.archive.verify()
+    }
+
+    /// How many programs it has, over all targets.
+    pub fn programs(&self) -> usize {
+        self.0.catalogue.entries.len()
+    }
+
+    /// The targets that it has code for.
+    pub fn targets(&self) -> Vec<&str> {
+        let names = self.0.catalogue.processors.iter().map(|it| it.target.as_str());
+        names.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Whether this release does not run its code. Plans then compile their graphs again, which
+    /// [`PackBuilder::add_pack`] does ahead of time.
+    pub fn is_outdated(&self) -> bool {
+        self.0.catalogue.maker.objection().is_some()
+    }
+
+    /// The program for a request, if it has one that this release runs.
+    pub(crate) fn program(
+        &self,
+        request: &Request,
+        fit: Fit,
+    ) -> Result<Option<Arc<Program<Binary>>>, PackError> {
+        let entry = self.0.catalogue.find(request, fit).filter(|_| !self.is_outdated());
+        entry.map(|entry| self.code(entry)).transpose()
+    }
+
+    pub(crate) fn has_outdated(&self, request: &Request) -> bool {
+        self.is_outdated() && self.0.catalogue.find(request, Fit::Wider).is_some()
+    }
+
+    /// Why it has no program for a request, as a clause.
+    pub(crate) fn lack(&self, request: &Request) -> String {
+        format!("{} {}", self.0.archive.name(), self.0.catalogue.lack(request))
+    }
+
+    /// The graph and the options of the plan that was saved as this pack.
+    pub(crate) fn saved_plan(&self) -> Result<(Graph, Options), PackError> {
+        let source = self.0.catalogue.plan.as_ref();
+        self.source(source.ok_or_else(|| self.0.archive.error(PackErrorKind::NotAPlan))?)
+    }
+
+    fn source(&self, source: &Source) -> Result<(Graph, Options), PackError> {
+        let unsupported = |what| self.0.archive.error(PackErrorKind::Unsupported(what));
+        let graph = Graph::from_json_bytes(&self.0.archive.bytes(source.graph)?);
+        let options = Options::from_words(&source.options);
+        Ok((
+            graph.map_err(|error| unsupported(error.to_string()))?,
+            options
+                .ok_or_else(|| unsupported(format!("it has the options {:?}", source.options)))?,
+        ))
+    }
+
+    /// What an entry was compiled from, and for what.
+    fn request(&self, entry: &Entry) -> Result<(Request, &Processor), PackError> {
+        let (graph, options) = self.source(&entry.source)?;
+        let missing = || self.0.archive.error(PackErrorKind::Damaged("a target is missing"));
+        let processor = self.0.catalogue.processors.get(entry.processor).ok_or_else(missing)?;
+        let (target, layout) = (processor.target.clone(), entry.layout());
+        Ok((Request { graph, target, layout, options }, processor))
+    }
+
+    fn code(&self, entry: &Entry) -> Result<Arc<Program<Binary>>, PackError> {
+        if let Some(program) = lock(&self.0.programs).get(&entry.program) {
+            return Ok(Arc::clone(program));
+        }
+        let program = Arc::new(code::read(&self.0.archive, entry.program)?);
+        Ok(Arc::clone(lock(&self.0.programs).entry(entry.program).or_insert(program)))
+    }
+}
+
+impl fmt::Debug for Pack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut pack = f.debug_struct("Pack");
+        pack.field("name", &self.0.archive.name()).field("targets", &self.targets());
+        pack.field("programs", &self.programs()).finish()
+    }
+}

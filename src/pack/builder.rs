@@ -1,0 +1,217 @@
+//! Making packs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fftsmith_cache::{ArchiveWriter, Directory};
+use fftsmith_ir::{Binary, Program};
+use fftsmith_optimizer::{Aliasing, LayoutClass};
+
+use super::Pack;
+use super::catalogue::{Catalogue, Entry, Overlap, Processor, Source};
+use super::code::{self, Maker};
+use crate::compiler::{Request, Sources, parallel};
+use crate::geometry::sharing;
+use crate::{Buffers, CompileError, Compiler, Graph, Options};
+
+/// Compiles graphs into a [`Pack`], whatever `FFTSMITH_JIT` says. It needs no GPU.
+///
+/// The same graphs give the same bytes, in any order. In a build script:
+///
+/// ```no_run
+/// use fftsmith::{Compiler, Graph, PackBuilder};
+///
+/// let graph = Graph::from_json(&std::fs::read_to_string("filter.json")?)?;
+/// let mut builder = PackBuilder::new();
+/// for target in ["gfx90a", "gfx942", "sm_90"] {
+///     builder.add(&Compiler::new(target).extent("n", 4096), &graph)?;
+/// }
+/// builder.build()?.save(std::env::var("OUT_DIR")? + "/filter.pack")?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug, Default)]
+pub struct PackBuilder {
+    items: BTreeMap<Place, Item>,
+    plan: Option<(Graph, Options)>,
+}
+
+/// What tells a pack's programs apart, in the catalogue's order.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    hash: String,
+    processor: Processor,
+    strided: bool,
+    overlap: Overlap,
+    options: Vec<String>,
+}
+
+#[derive(Debug)]
+struct Item {
+    request: Request,
+    code: Code,
+}
+
+#[derive(Debug)]
+enum Code {
+    Ready(Arc<Program<Binary>>),
+    /// To be compiled, through this cache.
+    Wanted(Option<Directory>),
+}
+
+impl PackBuilder {
+    /// A builder of an empty pack.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a graph, with the target, extents, buffers and options of a compiler.
+    ///
+    /// Code for [`Buffers::Strided`] serves all buffers: contiguous ones, and calls in place too.
+    pub fn add(&mut self, compiler: &Compiler, graph: &Graph) -> Result<&mut Self, CompileError> {
+        let request = compiler.request(graph)?;
+        if compiler.buffers == Buffers::Strided && sharing(&request.graph).is_ok() {
+            let layout = LayoutClass { strided: true, aliasing: Aliasing::Overlapping };
+            self.add_request(Request { layout, ..request.clone() }, &compiler.sources)?;
+        }
+        self.add_request(request, &compiler.sources)?;
+        Ok(self)
+    }
+
+    /// Adds all of another pack: its code, or if that [is outdated](Pack::is_outdated), its graphs.
+    pub fn add_pack(&mut self, pack: &Pack) -> Result<&mut Self, CompileError> {
+        let Catalogue { entries, plan, .. } = &pack.0.catalogue;
+        if self.plan.is_none() && plan.is_some() {
+            self.plan = Some(pack.saved_plan()?);
+        }
+        for entry in entries {
+            let (request, processor) = pack.request(entry)?;
+            match pack.is_outdated() {
+                true => self.add_request(request, &Sources::default())?,
+                false => self.insert(request, processor.clone(), Code::Ready(pack.code(entry)?)),
+            }
+        }
+        Ok(self)
+    }
+
+    /// Compiles on all cores.
+    pub fn build(&self) -> Result<Pack, CompileError> {
+        self.build_with_progress(|_, _| ())
+    }
+
+    /// The same, and tells `progress` how many programs are done, and of how many.
+    pub fn build_with_progress(
+        &self,
+        progress: impl Fn(usize, usize) + Sync,
+    ) -> Result<Pack, CompileError> {
+        let (items, done): (Vec<_>, _) = (self.items.values().collect(), AtomicUsize::new(0));
+        progress(0, items.len());
+        let programs = parallel::map(&items, |item| {
+            let program = match &item.code {
+                Code::Ready(program) => Ok(Arc::clone(program)),
+                Code::Wanted(directory) => item.request.compile(directory.as_ref()),
+            };
+            progress(done.fetch_add(1, Ordering::Relaxed) + 1, items.len());
+            program
+        })?;
+        Ok(Pack::from_bytes(self.write(&programs, Maker::current()))?)
+    }
+
+    /// The file, given the program of each item.
+    fn write(&self, programs: &[Arc<Program<Binary>>], maker: Maker) -> Vec<u8> {
+        let source = |writer: &mut ArchiveWriter, graph: &Graph, options: &Options| Source {
+            graph: writer.bytes(graph.to_json().as_bytes()),
+            options: options.words(),
+        };
+        let processors: BTreeSet<_> = self.items.keys().map(|it| it.processor.clone()).collect();
+        let mut writer = ArchiveWriter::default();
+        let entries = self.items.iter().zip(programs).map(|((place, item), program)| Entry {
+            hash: place.hash.clone(),
+            source: source(&mut writer, &item.request.graph, &item.request.options),
+            processor: processors.range(..&place.processor).count(),
+            strided: place.strided,
+            overlap: place.overlap,
+            program: code::write(&mut writer, program),
+        });
+        let entries = entries.collect();
+        let plan = self.plan.as_ref().map(|(graph, options)| source(&mut writer, graph, options));
+        writer.finish(&Catalogue { maker, processors: Vec::from_iter(processors), entries, plan })
+    }
+
+    /// A builder of a saved plan.
+    pub(crate) fn for_plan(graph: &Graph, options: &Options) -> Self {
+        Self { items: BTreeMap::new(), plan: Some((graph.clone(), options.clone())) }
+    }
+
+    /// Adds a program that is yet to be compiled.
+    pub(crate) fn add_request(
+        &mut self,
+        request: Request,
+        sources: &Sources,
+    ) -> Result<(), CompileError> {
+        let processor = Processor::named(&request.target);
+        self.insert(request, processor, Code::Wanted(sources.directory()?));
+        Ok(())
+    }
+
+    pub(crate) fn add_compiled(&mut self, request: Request, program: Arc<Program<Binary>>) {
+        let processor = Processor::named(&request.target);
+        self.insert(request, processor, Code::Ready(program));
+    }
+
+    /// Adds the code of a pack, unless that would take compiling.
+    pub(crate) fn add_current(&mut self, pack: &Pack) -> Result<(), CompileError> {
+        if pack.is_outdated() { Ok(()) } else { self.add_pack(pack).map(drop) }
+    }
+
+    fn insert(&mut self, request: Request, processor: Processor, code: Code) {
+        let Request { graph, layout, options, .. } = &request;
+        let (hash, options) = (graph.hash().to_string(), options.words());
+        let (strided, overlap) = (layout.strided, layout.aliasing.into());
+        let place = Place { hash, processor, strided, overlap, options };
+        self.items.entry(place).or_insert(Item { request, code });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fftsmith_ir::Expr;
+
+    use super::*;
+    use crate::{Builder, DType, Jit};
+
+    /// A pack from another release, whose one program launches nothing.
+    fn pack_of(graph: &Graph, maker: Maker) -> Pack {
+        let (kernels, launches, tables) = Default::default();
+        let program = Program { kernels, launches, tables, workspace: Expr::Const(0) };
+        let mut builder = PackBuilder::new();
+        builder.add(&Compiler::new("cpu"), graph).unwrap();
+        Pack::from_bytes(builder.write(&[program.into()], maker)).unwrap()
+    }
+
+    #[test]
+    fn another_release_s_code_runs_while_it_can_and_is_compiled_again_otherwise() {
+        let b = Builder::new("kept");
+        let graph = b.build([("y", b.input("x", DType::Complex64, [3, 7, 2]).fft())]).unwrap();
+        let launches = |pack: &Pack, jit| {
+            let compiler = Compiler::new("cpu").no_cache_dir().packs([pack.clone()]).jit(jit);
+            compiler.compile(&graph).map(|it| it.kernels.len())
+        };
+        let earlier = || Maker { release: "0.0.1".into(), ..Maker::current() };
+        assert_eq!(launches(&pack_of(&graph, earlier()), Jit::Off).unwrap(), 0);
+
+        let makers = [Maker { launch_abi: 0, ..earlier() }, Maker { generation: 0, ..earlier() }];
+        let packs = makers.map(|maker| pack_of(&graph, maker));
+        for pack in &packs {
+            let error = launches(pack, Jit::Off).unwrap_err();
+            assert!(matches!(error, CompileError::NotCompiled { outdated: true, .. }));
+            assert!(error.to_string().contains("outdated, since fftsmith 0.0.1"), "{error}");
+        }
+        assert_eq!(launches(&packs[0], Jit::Blocking).unwrap(), 1);
+
+        let upgraded = PackBuilder::new().add_pack(&packs[0]).unwrap().build().unwrap();
+        let request = Compiler::new("cpu").request(&graph).unwrap();
+        let program = upgraded.program(&request, super::super::Fit::Exact).unwrap();
+        assert_eq!(program.unwrap().launches.len(), 1);
+    }
+}

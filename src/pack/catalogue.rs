@@ -1,0 +1,170 @@
+//! What a pack holds. Every later release must read these types, so none of them may change
+//! without a new version of the format, and none is borrowed from the compiler.
+
+use fftsmith_cache::Part;
+use fftsmith_optimizer::{Aliasing, LayoutClass};
+use serde::{Deserialize, Serialize};
+
+use super::code::Maker;
+use crate::compiler::Request;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Catalogue {
+    pub(super) maker: Maker,
+    pub(super) processors: Vec<Processor>,
+    /// In the order of their hashes.
+    pub(super) entries: Vec<Entry>,
+    /// The plan that was saved, with its named extents, if this is one.
+    pub(super) plan: Option<Source>,
+}
+
+/// What code was compiled for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Processor {
+    pub(super) target: String,
+    /// For the CPU, its architecture and instruction sets, between spaces.
+    features: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Source {
+    /// The text of a plan file.
+    pub(super) graph: Part,
+    pub(super) options: Vec<String>,
+}
+
+/// One program.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Entry {
+    /// The graph's hash as it prints, which names its scheme.
+    pub(super) hash: String,
+    pub(super) source: Source,
+    pub(super) processor: usize,
+    pub(super) strided: bool,
+    pub(super) overlap: Overlap,
+    pub(super) program: Part,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Overlap {
+    None,
+    InPlace,
+    Any,
+}
+
+/// Which layouts a program may have been compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fit {
+    /// Those asked for.
+    Exact,
+    /// Those, or any that include them.
+    Wider,
+}
+
+impl Processor {
+    /// The target of this name, as this machine compiles for it. It needs no GPU's back end.
+    pub(super) fn named(target: &str) -> Self {
+        let host = (target == "cpu").then(fftsmith_backend_cpu::target);
+        Self { target: target.into(), features: host.map(|it| it.features).unwrap_or_default() }
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.target.split(':').chain(self.features.split_whitespace())
+    }
+
+    /// Whether its code runs on `other`: `gfx90a` on `gfx90a:xnack-`, or AVX code beside AVX2.
+    fn serves(&self, other: &Self) -> bool {
+        self.words().all(|word| other.words().any(|it| it == word))
+    }
+}
+
+impl From<Aliasing> for Overlap {
+    fn from(aliasing: Aliasing) -> Self {
+        match aliasing {
+            Aliasing::Separate => Self::None,
+            Aliasing::InPlace => Self::InPlace,
+            Aliasing::Overlapping => Self::Any,
+        }
+    }
+}
+
+impl Entry {
+    pub(super) fn layout(&self) -> LayoutClass {
+        let aliasing = match self.overlap {
+            Overlap::None => Aliasing::Separate,
+            Overlap::InPlace => Aliasing::InPlace,
+            Overlap::Any => Aliasing::Overlapping,
+        };
+        LayoutClass { strided: self.strided, aliasing }
+    }
+
+    fn fits(&self, wanted: LayoutClass, fit: Fit) -> bool {
+        let overlaps = [wanted.aliasing.into(), Overlap::Any].contains(&self.overlap);
+        match fit {
+            Fit::Exact => self.layout() == wanted,
+            Fit::Wider => overlaps && (self.strided || !wanted.strided),
+        }
+    }
+}
+
+impl Catalogue {
+    /// The entry that serves a request, with the narrowest layouts.
+    pub(super) fn find(&self, request: &Request, fit: Fit) -> Option<&Entry> {
+        let (processor, options) = (Processor::named(&request.target), request.options.words());
+        let entries = self.of_graph(request).iter().filter(|entry| {
+            self.runs(entry, &processor)
+                && entry.source.options == options
+                && entry.fits(request.layout, fit)
+        });
+        entries.min_by_key(|entry| (entry.overlap, entry.strided))
+    }
+
+    /// Why a request is not served, as the end of a sentence on the pack.
+    pub(super) fn lack(&self, request: &Request) -> String {
+        let (processor, entries) = (Processor::named(&request.target), self.of_graph(request));
+        let runnable: Vec<_> = entries.iter().filter(|it| self.runs(it, &processor)).collect();
+        if let Some(objection) = self.maker.objection() {
+            format!("is outdated, since {objection} (`fftsmith pack --upgrade` renews it)")
+        } else if !self.processors.iter().any(|it| it.serves(&processor)) {
+            let names = self.processors.iter().map(|it| format!("{} {}", it.target, it.features));
+            let names: Vec<_> = names.map(|name| name.trim().to_owned()).collect();
+            format!("has code only for {names:?}")
+        } else if entries.is_empty() {
+            "does not have this graph with these lengths".into()
+        } else if runnable.is_empty() {
+            "has it only for other targets".into()
+        } else if runnable.iter().all(|entry| entry.source.options != request.options.words()) {
+            "has it only with other options".into()
+        } else {
+            "has it only for other layouts".into()
+        }
+    }
+
+    fn of_graph(&self, request: &Request) -> &[Entry] {
+        let hash = request.graph.hash().to_string();
+        let rest = &self.entries[self.entries.partition_point(|entry| entry.hash < hash)..];
+        &rest[..rest.partition_point(|entry| entry.hash == hash)]
+    }
+
+    fn runs(&self, entry: &Entry, processor: &Processor) -> bool {
+        self.processors.get(entry.processor).is_some_and(|it| it.serves(processor))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_runs_where_all_that_it_assumes_holds() {
+        let serves = |code, device| Processor::named(code).serves(&Processor::named(device));
+        assert!(serves("gfx90a", "gfx90a:sramecc+:xnack-"));
+        assert!(serves("gfx90a:xnack-", "gfx90a:sramecc+:xnack-"));
+        assert!(!serves("gfx90a:xnack+", "gfx90a:xnack-") && !serves("gfx90a:xnack-", "gfx90a"));
+        assert!(!serves("gfx90a", "gfx942") && !serves("sm_90", "sm_120"));
+
+        let cpu = |features: &str| Processor { target: "cpu".into(), features: features.into() };
+        assert!(cpu("x86_64 avx").serves(&cpu("x86_64 avx avx2")));
+        assert!(!cpu("x86_64 avx avx2").serves(&cpu("x86_64 avx")));
+    }
+}

@@ -1,0 +1,124 @@
+//! A pack's programs, and which releases can run them.
+
+use std::sync::Arc;
+
+use fftsmith_cache::{Archive, ArchiveWriter, PackError, PackErrorKind, Part};
+use fftsmith_ir::{Binary, Program};
+use serde::{Deserialize, Serialize};
+
+/// The version of the launch ABI: the encoding of [`Stored`], and what the runtime and a binary
+/// expect of each other. Raise it when either changes.
+const LAUNCH_ABI: u32 = 1;
+
+/// Raise it with the fix for a fault that made wrong code, which retires all earlier code.
+const GENERATION: u32 = 1;
+
+/// The release that compiled a pack.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Maker {
+    pub(super) release: String,
+    pub(super) launch_abi: u32,
+    pub(super) generation: u32,
+}
+
+impl Maker {
+    pub(super) fn current() -> Self {
+        let release = env!("CARGO_PKG_VERSION").to_owned();
+        Self { release, launch_abi: LAUNCH_ABI, generation: GENERATION }
+    }
+
+    /// Why this release does not run its code, if it does not.
+    pub(super) fn objection(&self) -> Option<String> {
+        let Self { release, launch_abi, generation } = self;
+        if *launch_abi != LAUNCH_ABI {
+            return Some(format!(
+                "fftsmith {release} has launch ABI {launch_abi}, not {LAUNCH_ABI}"
+            ));
+        }
+        (*generation < GENERATION).then(|| format!("fftsmith {release} made faulty code"))
+    }
+}
+
+/// A program whose code and tables are parts of their own, which other programs may share.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    frame: Program<Binary>,
+    code: Vec<Part>,
+    tables: Vec<Part>,
+}
+
+pub(super) fn write(writer: &mut ArchiveWriter, program: &Program<Binary>) -> Part {
+    let mut frame = program.clone();
+    let code = frame.kernels.iter_mut().map(|it| writer.bytes(&std::mem::take(&mut it.code)));
+    let code = code.collect();
+    let tables = frame.tables.drain(..).map(|table| writer.bytes(&table)).collect();
+    writer.value(&Stored { frame, code, tables })
+}
+
+pub(super) fn read(archive: &Archive, part: Part) -> Result<Program<Binary>, PackError> {
+    let Stored { mut frame, code, tables } = archive.value(part)?;
+    let launches_fit = frame.launches.iter().all(|launch| launch.kernel < code.len());
+    if code.len() != frame.kernels.len() || !launches_fit {
+        return Err(archive.error(PackErrorKind::Damaged("a kernel is missing")));
+    }
+    let bytes = |part| archive.bytes(part).map(Arc::from);
+    for (kernel, part) in frame.kernels.iter_mut().zip(code) {
+        kernel.code = bytes(part)?;
+    }
+    frame.tables = tables.into_iter().map(bytes).collect::<Result<_, _>>()?;
+    Ok(frame)
+}
+
+#[cfg(test)]
+mod tests {
+    use fftsmith_ir::{Argument, Expr, Launch, Operand, Resources};
+
+    use super::*;
+
+    /// Users' packs hold these bytes. If they change, `LAUNCH_ABI` must.
+    #[test]
+    fn the_encoding_is_that_of_the_launch_abi() {
+        let operations = [Expr::Add, Expr::Mul, Expr::Div, Expr::Min, Expr::Max];
+        let workspace =
+            operations.iter().fold(Expr::Const(-1), |a, op| op(a.into(), Expr::Extent(9).into()));
+        let arguments = vec![
+            Argument::Array(Operand::Input(7)),
+            Argument::Scalar { input: 8, word: 1 },
+            Argument::Table(0),
+            Argument::Workspace(Expr::Const(4)),
+            Argument::Integer(Expr::Stride(Operand::Output(5), 6)),
+        ];
+        let launch =
+            Launch { kernel: 0, groups: Expr::Const(3), arguments, transforms_per_workgroup: 2 };
+        let kernel = Binary {
+            name: "k".into(),
+            code: [1].into(),
+            workgroup_size: 64,
+            shared_bytes: 32,
+            launch_bytes: 16,
+            resources: Some(Resources {
+                vector_registers: 10,
+                scalar_registers: 11,
+                scratch_bytes: 12,
+            }),
+        };
+        let program = Program {
+            kernels: vec![kernel],
+            launches: vec![launch],
+            tables: vec![[2].into()],
+            workspace,
+        };
+
+        let mut writer = ArchiveWriter::default();
+        let part = write(&mut writer, &program);
+        let (archive, ()) = Archive::from_bytes(writer.finish(&()).into()).unwrap();
+        assert_eq!(read(&archive, part).unwrap(), program);
+        let expected: [&[u8]; 4] = [
+            &[1, 1, b'k', 0, 64, 32, 16, 1, 10, 11, 12],
+            &[1, 0, 0, 6, 5, 0, 0, 7, 1, 8, 1, 2, 0, 3, 0, 8, 4, 2, 1, 5, 6, 2],
+            &[0, 7, 6, 5, 4, 3, 0, 1, 1, 9, 1, 9, 1, 9, 1, 9, 1, 9],
+            &[1, 0, 1, 1],
+        ];
+        assert_eq!((LAUNCH_ABI, &*archive.bytes(part).unwrap()), (1, &*expected.concat()));
+    }
+}
