@@ -38,6 +38,7 @@ mod prepared;
 mod run;
 mod staging;
 mod transforms;
+mod universal;
 
 mod error;
 

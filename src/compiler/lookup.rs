@@ -1,14 +1,15 @@
 //! Finding a program: in memory, in a pack, on disk, among general kernels, or by compiling.
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::sync::Arc;
 
 use fftsmith_ir::{Binary, Program};
-use fftsmith_optimizer::Aliasing;
+use fftsmith_optimizer::{Aliasing, LayoutClass};
 
 use super::{Backend, CompileError, Jit, PROGRAMS, Request, Sources};
-use crate::Pack;
 use crate::pack::Fit;
+use crate::{Graph, Options, Pack, universal};
 
 /// A program that does what was asked.
 pub(crate) struct Found {
@@ -36,7 +37,11 @@ impl Request {
             return Ok(settled(program));
         }
         tracing::debug!("miss: {self}: {}", self.cause(&packs, sources, backend.as_ref().ok()));
-        if let Some(program) = self.packed(&packs, Fit::Wider)? {
+        let mut general = self.packed(&packs, Fit::Wider)?;
+        if general.is_none() && !packs.is_empty() && (jit != Jit::Blocking || backend.is_err()) {
+            general = self.composed(&packs)?;
+        }
+        if let Some(program) = general {
             let is_provisional = jit == Jit::Background && backend.is_ok();
             return Ok(Found { program, is_provisional });
         }
@@ -56,7 +61,7 @@ impl Request {
             program: self.to_string(),
             obstacle,
             cause: self.cause(&packs, sources, backend.as_ref().ok()),
-            outdated: packs.iter().any(|pack| pack.has_outdated(self)),
+            outdated: packs.iter().any(|pack| self.would_serve(pack)),
         })
     }
 
@@ -67,6 +72,31 @@ impl Request {
         fit: Fit,
     ) -> Result<Option<Arc<Program<Binary>>>, CompileError> {
         Ok(packs.iter().find_map(|pack| pack.program(self, fit).transpose()).transpose()?)
+    }
+
+    /// The request for one of the universal kernels.
+    pub(crate) fn universal(graph: &Graph, layout: LayoutClass, target: &str) -> Self {
+        Self { graph: graph.clone(), target: target.into(), layout, options: Options::default() }
+    }
+
+    /// A program of universal kernels, if the graph is a plain transform and the packs have them.
+    fn composed(&self, packs: &[Pack]) -> Result<Option<Arc<Program<Binary>>>, CompileError> {
+        let fault = OnceCell::new();
+        let fetch = |graph: &Graph, layout| {
+            let found = Self::universal(graph, layout, &self.target).packed(packs, Fit::Exact);
+            found.map_err(|error| fault.set(error)).ok().flatten()
+        };
+        let program = universal::program(&self.graph, self.layout, &fetch);
+        fault.into_inner().map_or(Ok(program.map(Arc::new)), Err)
+    }
+
+    /// Whether a pack is outdated, and has the program or universal kernels for it.
+    fn would_serve(&self, pack: &Pack) -> bool {
+        let has = |(graph, layout): &(Graph, LayoutClass)| {
+            pack.has_outdated(&Self::universal(graph, *layout, &self.target))
+        };
+        pack.has_outdated(self)
+            || pack.is_outdated() && universal::entries_for(&self.graph).iter().any(has)
     }
 
     /// Why neither the packs nor the disk have the program.

@@ -13,7 +13,7 @@ use super::catalogue::{Catalogue, Entry, Overlap, Processor, Source};
 use super::code::{self, Maker};
 use crate::compiler::{Request, Sources, parallel};
 use crate::geometry::sharing;
-use crate::{Buffers, CompileError, Compiler, Graph, Options};
+use crate::{Buffers, CompileError, Compiler, Graph, Options, universal};
 
 /// Compiles graphs into a [`Pack`], whatever `FFTSMITH_JIT` says. It needs no GPU.
 ///
@@ -75,6 +75,35 @@ impl PackBuilder {
             self.add_request(Request { layout, ..request.clone() }, &compiler.sources)?;
         }
         self.add_request(request, &compiler.sources)?;
+        Ok(self)
+    }
+
+    /// Adds the universal kernels for a compiler's target. Under [`Jit::Off`](crate::Jit::Off) and
+    /// [`Jit::Background`](crate::Jit::Background) they run any graph that is one `fft`, `ifft`,
+    /// `rfft` or `irfft`, of any length and in any buffers.
+    pub fn add_universal(&mut self, compiler: &Compiler) -> Result<&mut Self, CompileError> {
+        self.add_entries(&universal::entries(), compiler)
+    }
+
+    /// Adds only those that one graph needs. For tests.
+    #[doc(hidden)]
+    pub fn add_universal_for(
+        &mut self,
+        compiler: &Compiler,
+        graph: &Graph,
+    ) -> Result<&mut Self, CompileError> {
+        self.add_entries(&universal::entries_for(&compiler.request(graph)?.graph), compiler)
+    }
+
+    fn add_entries(
+        &mut self,
+        entries: &[(Graph, LayoutClass)],
+        compiler: &Compiler,
+    ) -> Result<&mut Self, CompileError> {
+        for (graph, layout) in entries {
+            let request = Request::universal(graph, *layout, &compiler.target);
+            self.add_request(request, &compiler.sources)?;
+        }
         Ok(self)
     }
 

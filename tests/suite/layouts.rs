@@ -20,7 +20,7 @@ on_every_device!(
 );
 
 #[derive(Clone, Debug)]
-enum Placement {
+pub enum Placement {
     Contiguous,
     Strided(Arrangement, Arrangement),
     /// In place and row-major, with rows that are padded where the two sides differ.
@@ -31,10 +31,11 @@ enum Placement {
     Overlapping(Arrangement, Arrangement),
 }
 
-fn placed(
+pub fn placed(
+    kind: impl Strategy<Value = Kind>,
     shape: impl Strategy<Value = Vec<usize>>,
 ) -> impl Strategy<Value = (Transform, Placement)> {
-    strategies::transform(strategies::kind(), shape).prop_flat_map(|transform| {
+    strategies::transform(kind, shape).prop_flat_map(|transform| {
         let rank = transform.shape.len();
         let both = || (arrangement(rank, true), arrangement(rank, false));
         let placement = prop_oneof![
@@ -48,7 +49,7 @@ fn placed(
     })
 }
 
-fn check(device: &Device, (it, placement): (Transform, Placement)) -> Outcome {
+pub fn check(device: &Device, (it, placement): (Transform, Placement)) -> Outcome {
     let shapes = it.shapes();
     let layouts =
         |from: &Arrangement, to: &Arrangement| [from.layout(&shapes[0]), to.layout(&shapes[1])];
@@ -62,11 +63,13 @@ fn check(device: &Device, (it, placement): (Transform, Placement)) -> Outcome {
 }
 
 fn any_transform_in_any_place(device: &Device) -> Outcome {
-    for_all(device, 48, placed(strategies::shape()), |case| check(device, case))
+    for_all(device, 48, placed(strategies::kind(), strategies::shape()), |case| check(device, case))
 }
 
 fn long_transforms_in_any_place(device: &Device) -> Outcome {
-    for_all(device, 5, placed(strategies::long_shape()), |case| check(device, case))
+    for_all(device, 5, placed(strategies::kind(), strategies::long_shape()), |case| {
+        check(device, case)
+    })
 }
 
 /// Split real and imaginary arrays, in and out, with a filter that is broadcast.

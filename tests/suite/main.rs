@@ -23,4 +23,5 @@ mod numerics;
 mod operations;
 mod pitfalls;
 mod real_time;
+mod universal;
 mod workspace;

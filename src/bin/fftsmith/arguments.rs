@@ -96,8 +96,11 @@ pub struct Explain {
 #[derive(Args)]
 pub struct Pack {
     /// The plan files
-    #[arg(required_unless_present = "upgrade", requires = "targets")]
+    #[arg(required_unless_present_any = ["upgrade", "universal"], requires = "targets")]
     pub plans: Vec<PathBuf>,
+    /// Add the kernels that run every fft, ifft, rfft and irfft with no compile
+    #[arg(long, requires = "targets")]
+    pub universal: bool,
     /// Take over a pack's programs, and compile those anew that this release cannot run
     #[arg(long, value_name = "PACK")]
     pub upgrade: Option<PathBuf>,

@@ -9,7 +9,8 @@ use crate::plan_file::PlanFile;
 use crate::{arguments, report};
 
 pub fn pack(arguments: &arguments::Pack) -> Result<(), Error> {
-    let arguments::Pack { plans, upgrade, targets, extents, layouts, settings, out } = arguments;
+    let arguments::Pack { plans, universal, upgrade, targets, extents, layouts, settings, out } =
+        arguments;
     let out = out.as_ref().or(upgrade.as_ref()).expect("the parser requires one of the two");
     // A bad path should not cost a whole compile.
     output::resolve(out).map_err(|source| Error::Write { path: out.clone(), source })?;
@@ -25,6 +26,9 @@ pub fn pack(arguments: &arguments::Pack) -> Result<(), Error> {
     }
     for target in targets {
         let compiler = Compiler::new(target).options(&settings.options());
+        if *universal {
+            builder.add_universal(&compiler)?;
+        }
         for plan in &plans {
             for compiler in combinations(&compiler, &plan.graph, extents) {
                 for layout in layouts {

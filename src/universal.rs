@@ -1,0 +1,61 @@
+//! Every plain transform from a finite set of kernels, with no compile.
+//!
+//! The kernels are ordinary graphs whose named extents specialise nothing, and which take their
+//! tables and factors as inputs. A transform's program is composed of their programs.
+
+mod composer;
+mod entry;
+mod lines;
+mod route;
+mod tables;
+mod transform;
+mod view;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use fftsmith_dsl::Graph;
+use fftsmith_ir::{Binary, Expr, Program};
+use fftsmith_optimizer::{Aliasing, LayoutClass};
+
+use composer::Obstacle;
+use entry::{Entry, Precision};
+use transform::Transform;
+
+/// Finds the program of one of the [`entries`].
+pub(crate) type Fetch<'a> = &'a dyn Fn(&Graph, LayoutClass) -> Option<Arc<Program<Binary>>>;
+
+/// The whole set, each with the class of layouts to compile it for.
+pub(crate) fn entries() -> Vec<(Graph, LayoutClass)> {
+    let of = |precision| Entry::all(precision).map(move |it| (it.graph(precision), it.layout()));
+    [Precision::Single, Precision::Double].into_iter().flat_map(of).collect()
+}
+
+/// Those of the [`entries`] that a specialised graph needs in any layout, some more than once.
+pub(crate) fn entries_for(graph: &Graph) -> Vec<(Graph, LayoutClass)> {
+    let needed = RefCell::new(Vec::new());
+    let note = |entry: &Graph, layout| {
+        needed.borrow_mut().push((entry.clone(), layout));
+        let (kernels, launches, tables) = Default::default();
+        Some(Arc::new(Program { kernels, launches, tables, workspace: Expr::Const(0) }))
+    };
+    for aliasing in [Aliasing::Separate, Aliasing::InPlace, Aliasing::Overlapping] {
+        for strided in [false, true] {
+            program(graph, LayoutClass { strided, aliasing }, &note);
+        }
+    }
+    needed.into_inner()
+}
+
+/// The program of a specialised graph, if it is one plain transform and `fetch` has what it needs.
+pub(crate) fn program(
+    graph: &Graph,
+    layout: LayoutClass,
+    fetch: Fetch<'_>,
+) -> Option<Program<Binary>> {
+    let transform = Transform::of(graph)?;
+    match transform.program(layout, false, fetch) {
+        Err(Obstacle::Axes) => transform.program(layout, true, fetch).ok(),
+        outcome => outcome.ok(),
+    }
+}

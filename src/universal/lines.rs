@@ -1,0 +1,169 @@
+//! Passes along one axis. With `w(n) = exp(-2πi/n)`, a long line is split as by Cooley and Tukey:
+//!
+//! ```text
+//! y[k1 + n1·k2] = Σ(j2) w(n2)^(j2·k2) · w(n)^(j2·k1) · Σ(j1) w(n1)^(j1·k1) · x[n2·j1 + j2]
+//! ```
+//!
+//! The first pass stores `[j2, k1]`, so what is left is a transform of columns in place.
+
+use fftsmith_optimizer::Table;
+use num_complex::Complex64;
+
+use super::composer::{Composer, Given, Obstacle, Outcome};
+use super::entry::{COPY_RANKS, Entry, Form, Method, Weighting};
+use super::route::Step;
+use super::tables::{self, Roots, directed};
+use super::view::{Axis, Span, View, arranged, filled, merged};
+
+/// A complex transform of one axis.
+#[derive(Clone, Copy)]
+pub(super) struct Line {
+    pub(super) axis: usize,
+    pub(super) n: usize,
+    pub(super) inverse: bool,
+    pub(super) scale: f64,
+}
+
+/// The axes before `axis`, that axis, and those after it.
+fn around(views: [&View; 2], axis: usize) -> (Vec<Span>, Span, Vec<Span>) {
+    let inner = merged(views, axis + 1..views[0].axes.len());
+    (merged(views, 0..axis), views.map(|view| view.axes[axis].clone()), inner)
+}
+
+fn batch(spans: &[&[Span]], count: usize) -> Outcome<Vec<Span>> {
+    filled(spans.concat(), count).ok_or(Obstacle::Axes)
+}
+
+impl Composer<'_> {
+    /// Copies between arrays of one shape that lie apart. Real values may become complex.
+    pub(super) fn copy(&mut self, from: &View, to: &View) -> Outcome {
+        let spans = merged([from, to], 0..from.axes.len());
+        let rank =
+            COPY_RANKS.into_iter().find(|&rank| rank >= spans.len()).ok_or(Obstacle::Axes)?;
+        let [x, y] = arranged([from, to], &batch(&[&spans], rank)?);
+        self.launch(Entry::Copy { from: x.complex, to: y.complex, rank }, &[Given::Array(x)], &y)
+    }
+
+    /// Applies a weighting, with its table and its number, between arrays that lie apart.
+    pub(super) fn weighted(
+        &mut self,
+        (weighting, table, number): (Weighting, &View, f64),
+        views: [&View; 2],
+        axis: usize,
+    ) -> Outcome {
+        let (outer, line, mut inner) = around(views, axis);
+        let zeros = (&line[1].extent - &line[0].extent).greater(0);
+        let wide = outer.len() > 1 || !inner.is_empty();
+        let last = Vec::from_iter(inner.pop());
+        let spans = match wide {
+            true => [batch(&[&outer, &inner], 2)?, vec![line], batch(&[&last], 1)?].concat(),
+            false => [batch(&[&outer], 1)?, vec![line]].concat(),
+        };
+        let [x, y] = arranged(views, &spans);
+        let zeros = table.along(vec![Axis::new(zeros, 0)]);
+        let inputs = [
+            Given::Array(x),
+            Given::Array(table.clone()),
+            Given::Number(number),
+            Given::Array(zeros),
+        ];
+        self.launch(Entry::Weighted { weighting, wide }, &inputs, &y)
+    }
+
+    /// Transforms between complex arrays that lie apart or are the same.
+    pub(super) fn line(&mut self, from: &View, to: &View, line: Line) -> Outcome {
+        let (outer, own, inner) = around([from, to], line.axis);
+        match self.router.step(line.n, !inner.is_empty()) {
+            Step::Whole(method, form) => {
+                let mut spans = batch(&[&outer, &inner], 2)?;
+                spans.insert(if form == Form::Rows { 2 } else { 1 }, own);
+                let [x, y] = arranged([from, to], &spans);
+                let inputs = self.inputs(method, x, line);
+                self.launch(Entry::Transform(method, form), &inputs, &y)
+            }
+            Step::Split(method, first) => self.scope(|it| it.split(from, to, line, method, first)),
+            Step::Convolve(padded) => self.scope(|it| it.convolve(from, to, line, padded)),
+        }
+    }
+
+    /// The inputs of a method's kernel, but for twiddles.
+    fn inputs(&mut self, method: Method, x: View, line: Line) -> Vec<Given> {
+        let Line { n, inverse, scale, .. } = line;
+        let Method::Chirp(padded) = method else {
+            let sign = if inverse { -1.0 } else { 1.0 };
+            return vec![Given::Array(x), Given::Number(sign), Given::Number(scale)];
+        };
+        let mut chirp = Table::Chirp(n).values();
+        chirp.resize(method.points(), Complex64::ZERO);
+        // The filter is even, so the spectrum of its conjugate is the conjugate of its spectrum.
+        let mut filter = Table::ChirpSpectrum { n, padded }.values();
+        filter.iter_mut().for_each(|value| *value *= scale);
+        let [chirp, filter] = [chirp, filter].map(|it| self.table(&directed(it, inverse)));
+        [x, chirp.clone(), filter, chirp].map(Given::Array).into()
+    }
+
+    fn split(&mut self, from: &View, to: &View, line: Line, method: Method, n1: usize) -> Outcome {
+        let (axis, n2) = (line.axis, line.n / n1);
+        let between =
+            if self.overlap(from, to) { self.allocate(true, &to.shape()) } else { to.clone() };
+        let (outer, _, mut inner) = around([from, &between], axis);
+        let (from, between) = (from.split(axis, n1, n2), between.split(axis, n2, n1));
+        let own = [from.axes[axis].clone(), between.axes[axis + 1].clone()];
+        let rest = [from.axes[axis + 1].clone(), between.axes[axis].clone()];
+
+        // `j2` is the last axis of the batch, unless the arrays have one after the line.
+        let last = Vec::from_iter(inner.pop());
+        let mut spans = batch(&[&outer, &inner, &[rest], &last], 3)?;
+        let twiddled = [!last.is_empty(), last.is_empty()];
+        let table_axes = |count: usize| {
+            let axis = |(span, moves): (&Span, bool)| {
+                Axis::new(span[0].extent.clone(), if moves { count } else { 0 })
+            };
+            spans[1..].iter().zip(twiddled).map(axis).chain([Axis::new(count, 1)]).collect()
+        };
+        let (roots, step) = (Roots::new(line.n), method.step());
+        let twiddles = [(method.points() / step, step), (step, 1)].map(|(count, step)| {
+            let values = directed(roots.grid([n2, count], step), line.inverse);
+            Given::Array(self.table(&values).along(table_axes(count)))
+        });
+
+        spans.push(own);
+        let [mut x, y] = arranged([&from, &between], &spans);
+        x.axes.swap(2, 3);
+        let mut inputs = self.inputs(method, x, Line { n: n1, scale: 1.0, ..line });
+        inputs.extend(twiddles);
+        self.launch(Entry::Transform(method, Form::Twiddled), &inputs, &y)?;
+        self.line(&between, &to.split(axis, n2, n1), Line { n: n2, ..line })
+    }
+
+    /// Bluestein's algorithm: `y[k] = c[k] · Σ(j) (x[j]·c[j]) · conj c[k - j]` for a chirp `c`.
+    fn convolve(&mut self, from: &View, to: &View, line: Line, padded: usize) -> Outcome {
+        let (axis, sign) = (line.axis, if line.inverse { -1.0 } else { 1.0 });
+        let chirp = self.table(&tables::chirp(line.n));
+        let filter = self.allocate(true, &[padded.into()]);
+        self.scope(|it| it.filter(&chirp, &filter, line, padded))?;
+
+        let shape = to.resized(axis, padded).shape();
+        let [a, b] = [(); 2].map(|()| self.allocate(true, &shape));
+        let forward = Line { axis, n: padded, inverse: false, scale: 1.0 };
+        self.weighted((Weighting::Modulate, &chirp, sign), [from, &a], axis)?;
+        self.line(&a, &b, forward)?;
+        self.weighted((Weighting::Modulate, &filter, 1.0), [&b, &a], axis)?;
+        self.line(&a, &b, Line { inverse: true, ..forward })?;
+        self.weighted((Weighting::Modulate, &chirp, sign), [&b.resized(axis, line.n), to], axis)
+    }
+
+    /// The spectrum of the wrapped conjugate chirp. The host would take too long over it.
+    fn filter(&mut self, chirp: &View, spectrum: &View, line: Line, padded: usize) -> Outcome {
+        let (n, sign) = (line.n, if line.inverse { 1.0 } else { -1.0 });
+        let ones = self.table(&[Complex64::ONE]).along(vec![Axis::new(n, 0)]);
+        let filter = self.allocate(true, &[padded.into()]);
+        self.weighted((Weighting::Modulate, chirp, sign), [&ones, &filter], 0)?;
+        let wrapped = (n - 1).min(padded - n);
+        let head = self.starting_at(&filter, 0, 1).resized(0, wrapped);
+        let tail = self.starting_at(&filter, 0, padded - 1).along(vec![Axis::new(wrapped, -1)]);
+        self.copy(&head, &tail)?;
+        let scale = line.scale / padded as f64;
+        self.line(&filter, spectrum, Line { axis: 0, n: padded, inverse: false, scale })
+    }
+}
