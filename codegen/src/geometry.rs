@@ -196,11 +196,20 @@ impl Search<'_> {
             let own = passes[number].radices.first().map(|radix| (number, radix));
             let before = number.checked_sub(1);
             let inherited = || Some((before?, passes[before?].radices.last()?));
-            let adjacent = own.or_else(inherited).map_or(threads, |(stage, &radix)| {
-                adjacent(&stages[stage], radix, stages[number].fastest, threads)
-            });
-            let per_point = match line_share(&stages[number], adjacent, target) {
+            let (adjacent, all) =
+                own.or_else(inherited).map_or((threads, threads), |(stage, &radix)| {
+                    let of =
+                        |threads| adjacent(&stages[stage], radix, stages[number].fastest, threads);
+                    (of(threads), of(points(&stages[stage]) / radix))
+                });
+            let share = |adjacent: usize| line_share(&stages[number], adjacent, target);
+            // Stores that end inside a sector are slow unless the next store completes it.
+            let torn = own.is_none()
+                && all > adjacent
+                && [adjacent, all].iter().any(|&it| (4.0 * share(it)).fract() != 0.0);
+            let per_point = match share(adjacent) {
                 ..0.5 => EXCHANGE + 2.0,
+                share if torn => 16.0 / share,
                 share => 4.0 * (1.0 - share).max(0.0),
             };
             per_point * passes[number].points as f64
