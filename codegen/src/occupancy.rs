@@ -6,7 +6,7 @@
 use fftsmith_ir::Target;
 
 /// The share of a unit's registers that should hold data.
-const BUSY: f64 = 0.375;
+const BUSY: f64 = 0.25;
 
 pub(crate) struct Occupancy {
     /// The workgroups that the register allocator should leave room for.
@@ -36,7 +36,7 @@ impl Occupancy {
         let slowdown =
             (1.0 + 0.25 / groups as f64 + 0.4 * starved) * (1.0 + 0.04 * pressure * pressure);
         // Room for more workgroups than are needed would only force spills.
-        let enough = ((0.75 * wanted / bytes as f64).ceil() as usize).clamp(3, 8);
+        let enough = ((1.125 * wanted / bytes as f64).ceil() as usize).clamp(3, 8);
         Self { resident: groups.min(enough), slowdown: slowdown * spills * spills }
     }
 }

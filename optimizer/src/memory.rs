@@ -65,9 +65,13 @@ impl Job {
     }
 
     /// Whether each row keeps to its own slab of the first input and of `home`, were they one array.
-    fn keeps_to_slabs(&self, home: Home, classes: &Classes) -> bool {
-        let accesses: Vec<&Read> =
-            self.reads_of_first_input(classes).chain(self.stores_to(home)).collect();
+    fn spares_first_input(&self, home: Home, classes: &Classes) -> bool {
+        let accesses = self.reads_of_first_input(classes).chain(self.stores_to(home));
+        self.keeps_to_slabs(&Vec::from_iter(accesses), classes)
+    }
+
+    /// Whether each row's accesses have its own index on some axes, which no other row has.
+    fn keeps_to_slabs(&self, accesses: &[&Read], classes: &Classes) -> bool {
         let tensor = |read: &Read| &classes.all[read.class].tensor;
         let rank = tensor(accesses[0]).shape.len();
         let same_size =
@@ -82,11 +86,17 @@ impl Job {
         self.estimate.grid.iter().all(separates)
     }
 
-    /// Whether each row stores to `home` at just the offsets at which it loads `class`.
+    /// Whether `class` and `home` can share memory: each row stores at just the offsets at which it
+    /// loads, or keeps to a slab of one array.
     pub fn rewrites(&self, class: usize, home: Home, classes: &Classes) -> bool {
         let loads =
             self.draft.reads.iter().filter(|it| it.class == class && it.source == Source::Memory);
-        let mut footprints = loads.chain(self.stores_to(home)).map(|read| {
+        let accesses: Vec<&Read> = loads.chain(self.stores_to(home)).collect();
+        let alike = |read: &&Read| classes.all[read.class].tensor == classes.all[class].tensor;
+        if accesses.iter().all(alike) && self.keeps_to_slabs(&accesses, classes) {
+            return true;
+        }
+        let mut footprints = accesses.iter().map(|read| {
             let (tile, tensor) = (&self.tiling.tiles[read.stage], &classes.all[read.class].tensor);
             (Index::flatten(&read.at, &tensor.shape).at(&tile.position), &tile.shape, tensor.dtype)
         });
@@ -173,7 +183,7 @@ impl Memory {
         let job = &self.jobs[last];
         let in_place = self.layout.aliasing == Aliasing::InPlace;
         if job.reads_of_first_input(classes).next().is_none()
-            || in_place && job.keeps_to_slabs(home, classes)
+            || in_place && job.spares_first_input(home, classes)
         {
             return;
         }
@@ -217,7 +227,7 @@ impl Memory {
                 || input_read == Some(writer)
                     && self.layout.aliasing == Aliasing::InPlace
                     && own == tensor
-                    && self.jobs[writer].keeps_to_slabs(home, classes);
+                    && self.jobs[writer].spares_first_input(home, classes);
             let fits = slot.holds(&bytes) && (!self.layout.strided || own.dtype == tensor.dtype);
             fits && spares_input
         };

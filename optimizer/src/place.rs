@@ -53,11 +53,19 @@ struct Best {
     total: f64,
 }
 
+/// How much placement cares for workspace.
+#[derive(Clone, Copy)]
+pub(crate) struct Thrift {
+    /// The bytes that are free.
+    pub limit: f64,
+    /// The cost of each further byte.
+    pub price: f64,
+}
+
 struct Placer<'a> {
     classes: &'a Classes,
     machine: &'a Machine,
-    /// What a kernel pays for each byte of a second temporary, beside the one that it reads.
-    memory_price: f64,
+    memory: Thrift,
     /// For the outputs and the costly classes. Any other class is loaded only when a kernel is
     /// full, so it is searched only then.
     best: Vec<Option<Best>>,
@@ -74,9 +82,9 @@ enum Choice {
 pub(crate) fn place(
     classes: &Classes,
     machine: &Machine,
-    memory_price: f64,
+    memory: Thrift,
 ) -> Result<Vec<Job>, usize> {
-    let mut placer = Placer { classes, machine, memory_price, best: Vec::new() };
+    let mut placer = Placer { classes, machine, memory, best: Vec::new() };
     for (number, class) in classes.all.iter().enumerate() {
         let wanted = class.storable && class.costly || classes.outputs.contains(&Some(number));
         let best = if wanted { placer.search(&[number]) } else { None };
@@ -227,25 +235,28 @@ impl Placer<'_> {
         }
         let homes = draft.roots.iter().map(|&root| Home::Temporary(root)).collect();
         let job = Job { draft, tiling, estimate, homes };
-        let cost = job.estimate.time + self.memory_price * self.second_temporary(&job, &needs);
+        let cost = job.estimate.time + self.memory.price * self.extra_workspace(&job, &needs);
         if before + cost < bound {
             *best = Some(Best { job, needs, cost, total: before + cost });
         }
     }
 
-    /// The bytes that a kernel between two others stores, unless it can do so in place.
-    fn second_temporary(&self, job: &Job, needs: &BTreeSet<usize>) -> f64 {
+    /// The bytes of workspace that a kernel adds beyond the limit: what its result has too many, and
+    /// all of it if the kernel stands between two others and cannot work in place.
+    fn extra_workspace(&self, job: &Job, needs: &BTreeSet<usize>) -> f64 {
         let root = job.draft.roots[0];
-        let in_place = |&class: &usize| job.rewrites(class, Home::Temporary(root), self.classes);
-        if needs.is_empty()
-            || self.classes.outputs.contains(&Some(root))
-            || needs.iter().any(in_place)
-        {
+        if self.classes.outputs.contains(&Some(root)) {
             return 0.0;
+        }
+        let bytes = self.machine.estimate(&self.classes.all[root].tensor.bytes());
+        let in_place = |&class: &usize| job.rewrites(class, Home::Temporary(root), self.classes);
+        let excess = (bytes - self.memory.limit).max(0.0);
+        if needs.is_empty() || needs.iter().any(in_place) {
+            return excess;
         }
         // One that is just like an output will likely live there.
         let tensor = |class: usize| &self.classes.all[class].tensor;
         let housed = self.classes.outputs.iter().flatten().any(|&it| tensor(it) == tensor(root));
-        self.machine.estimate(&tensor(root).bytes()) * if housed { 0.25 } else { 1.0 }
+        excess + bytes * if housed { 0.25 } else { 1.0 }
     }
 }

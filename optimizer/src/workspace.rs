@@ -7,13 +7,13 @@
 use crate::LayoutClass;
 use crate::machine::Machine;
 use crate::memory::Memory;
-use crate::place::{Classes, place};
+use crate::place::{Classes, Thrift, place};
 
 /// The workspace that is fine, over the largest input or output.
 const LIMIT: f64 = 1.1;
 
-/// The first price of a byte of memory only breaks near ties. The second outweighs a pass.
-const PRICES: [f64; 2] = [0.05, 3.0];
+/// The first price of a byte of memory only breaks near ties. The second outweighs any gain.
+const PRICES: [f64; 2] = [0.05, 1000.0];
 
 /// How much longer a plan may take to get within the limit.
 const PATIENCE: f64 = 1.6;
@@ -24,9 +24,6 @@ pub(crate) fn place_within_limit(
     machine: &Machine,
     layout: LayoutClass,
 ) -> Result<Memory, usize> {
-    let plan = |price| {
-        place(classes, machine, price).map(|jobs| Memory::new(jobs, classes, machine, layout))
-    };
     let arrays = (0..classes.all.len())
         .filter(|&class| classes.all[class].is_input())
         .chain(classes.outputs.iter().flatten().copied());
@@ -35,10 +32,13 @@ pub(crate) fn place_within_limit(
     let fits = |memory: &Memory| machine.estimate(&memory.workspace()) <= limit;
     let time = |memory: &Memory| memory.jobs.iter().map(|job| job.estimate.time).sum::<f64>();
 
+    let plan = |price| {
+        let jobs = place(classes, machine, Thrift { limit, price });
+        jobs.map(|jobs| Memory::new(jobs, classes, machine, layout))
+    };
+
     let fastest = plan(PRICES[0])?;
-    // No price helps where a single temporary is too large, as after a padding.
-    let mut stored = fastest.jobs.iter().flat_map(|job| &job.draft.roots);
-    if fits(&fastest) || stored.any(|&class| bytes(class) > 1.5 * limit) {
+    if fits(&fastest) {
         return Ok(fastest);
     }
     let leanest = plan(PRICES[1])?;
