@@ -9,7 +9,7 @@ use crate::graph::{Graph, Port, Source};
 use crate::inference::storable;
 use crate::limits::{MAX_NAME_BYTES, MAX_NODES, MAX_PORTS, MAX_RANK, at_most};
 use crate::names::Named;
-use crate::operation::Call;
+use crate::operation::{Call, Operation};
 use crate::size::Size;
 use crate::{DType, Length};
 
@@ -185,9 +185,15 @@ impl Draft {
             Port { name: names[value].clone(), dtype: node.dtype, shape: self.lengths(&node.shape) }
         };
         let ports = [&self.inputs, &self.outputs].map(|values| values.iter().map(port).collect());
+        let reshape = |(value, statement): (usize, &Statement)| {
+            let reshapes = matches!(statement.call.as_ref()?.operation, Operation::Reshape);
+            reshapes.then(|| (value, self.lengths(&self.node(value).shape)))
+        };
+        let reshapes = self.statements.iter().enumerate().filter_map(reshape).collect();
         let calls = self.statements.into_iter().map(|statement| statement.call).collect();
         let (inputs, outputs) = (self.inputs, self.outputs);
-        let source = Source { name: name.to_owned(), notes, names, calls, inputs, outputs };
+        let source =
+            Source { name: name.to_owned(), notes, names, calls, reshapes, inputs, outputs };
         Graph::new(source, ports, dag, hash)
     }
 }

@@ -32,6 +32,8 @@ pub(crate) struct Source {
     pub(crate) names: Vec<String>,
     /// The call of each statement that is not an input.
     pub(crate) calls: Vec<Option<Call>>,
+    /// The shape that each `reshape` among them gives, with any -1 worked out.
+    pub(crate) reshapes: HashMap<usize, Vec<Length>>,
     pub(crate) inputs: Vec<usize>,
     pub(crate) outputs: Vec<usize>,
 }

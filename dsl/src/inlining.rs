@@ -142,6 +142,12 @@ impl Draft {
                     *value = values[*value];
                 }
             }
+            // An empty array no longer says what a -1 stands for.
+            if let (Some(shape), &[Arg::Value(x)]) = (source.reshapes.get(&index), &call.args[..])
+                && self.node(x).shape.contains(&0.into())
+            {
+                call = Call::reshape(x, shape.clone());
+            }
             let call = call.map_lengths(|key, length| {
                 let size = length.resolve(key, &dag(graph).extents, &|i| extents[i].clone())?;
                 Ok(Length::of(&size, &self.extents))
