@@ -271,6 +271,20 @@ impl Index {
         self.terms.iter().fold(0, |sum, (atom, _)| sum.saturating_add(atom.0.weight))
     }
 
+    /// How often a variable appears in its expression tree.
+    pub(crate) fn mentions(&self, variable: usize) -> usize {
+        let factors = self.terms.iter().flat_map(|(atom, _)| atom.factors());
+        let mentions = |atom: &Atom| match atom.kind() {
+            Kind::Variable(number, _) => usize::from(*number == variable),
+            Kind::Div(a, b) | Kind::Mod(a, b) | Kind::Min(a, b) | Kind::Max(a, b) => {
+                a.mentions(variable) + b.mentions(variable)
+            }
+            Kind::Lookup(_, at) => at.mentions(variable),
+            Kind::Extent(_) | Kind::Stride(..) | Kind::Product(_) => 0,
+        };
+        factors.map(mentions).sum()
+    }
+
     /// The sum of the terms that `keep` accepts, without the constant.
     pub fn filter(&self, keep: impl Fn(&Atom, i64) -> bool) -> Self {
         let terms = self.terms.iter().filter(|(atom, coefficient)| keep(atom, *coefficient));

@@ -10,6 +10,7 @@ mod cost;
 mod draft;
 mod tiling;
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 pub(crate) use classes::Classes;
@@ -22,6 +23,13 @@ use crate::term::Op;
 
 /// The most kernels that one search weighs. Past it, the search fuses greedily.
 const SEARCH_BUDGET: usize = 192;
+
+/// The same for all searches together. As it runs out, each search weighs fewer, down to a few.
+const GRAPH_BUDGET: usize = 32 * SEARCH_BUDGET;
+const LEAST_BUDGET: usize = 4;
+
+/// How many earlier kernels a cost follows to find those that its loads have in common.
+const HORIZON: usize = 32;
 
 /// Where a kernel's stores go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,6 +74,8 @@ struct Placer<'a> {
     classes: &'a Classes,
     machine: &'a Machine,
     memory: Thrift,
+    /// What is left of the graph's budget.
+    budget: Cell<usize>,
     /// For the outputs and the costly classes. Any other class is loaded only when a kernel is
     /// full, so it is searched only then.
     best: Vec<Option<Best>>,
@@ -84,7 +94,8 @@ pub(crate) fn place(
     machine: &Machine,
     memory: Thrift,
 ) -> Result<Vec<Job>, usize> {
-    let mut placer = Placer { classes, machine, memory, best: Vec::new() };
+    let budget = Cell::new(GRAPH_BUDGET);
+    let mut placer = Placer { classes, machine, memory, budget, best: Vec::new() };
     for (number, class) in classes.all.iter().enumerate() {
         let wanted = class.storable && class.costly || classes.outputs.contains(&Some(number));
         let best = if wanted { placer.search(&[number]) } else { None };
@@ -141,11 +152,12 @@ impl Placer<'_> {
 
     /// The cost of bringing all these classes to memory, each kernel counted once.
     fn cost_of(&self, mut needed: BTreeSet<usize>) -> f64 {
-        let mut cost = 0.0;
+        let (mut cost, mut steps) = (0.0, HORIZON + needed.len());
         while let Some(class) = needed.pop_last() {
             match &self.best[class] {
-                Some(best) if needed.is_empty() => return cost + best.total,
+                Some(best) if needed.is_empty() || steps == 0 => return cost + best.total,
                 Some(best) => {
+                    steps -= 1;
                     cost += best.cost;
                     needed.extend(&best.needs);
                 }
@@ -157,7 +169,9 @@ impl Placer<'_> {
 
     fn search(&self, roots: &[usize]) -> Option<Best> {
         let mut best = None;
-        self.grow(Draft::new(roots, self.classes), SEARCH_BUDGET, &mut best);
+        let budget = (self.budget.get() / 16).clamp(LEAST_BUDGET, SEARCH_BUDGET);
+        let tried = self.grow(Draft::new(roots, self.classes), budget, &mut best);
+        self.budget.set(self.budget.get().saturating_sub(tried));
         best
     }
 
@@ -190,7 +204,8 @@ impl Placer<'_> {
             };
             match self.choices(&draft, class)[..] {
                 [only] if self.take(&mut draft, class, only) => {}
-                [] | [_] => return 0,
+                // A dead end is free only while there is no kernel to fall back on.
+                [] | [_] => return usize::from(best.is_some()),
                 ref several => break (class, several.to_vec()),
             }
         };
@@ -199,8 +214,11 @@ impl Placer<'_> {
         }
         let mut tried = 0;
         for (number, &choice) in choices.iter().enumerate() {
+            if tried >= budget {
+                break;
+            }
             let mut branch = draft.clone();
-            if tried < budget && self.take(&mut branch, class, choice) {
+            if self.take(&mut branch, class, choice) {
                 tried += self.grow(branch, (budget - tried).div_ceil(choices.len() - number), best);
             }
         }

@@ -13,6 +13,10 @@ use crate::terms::Terms;
 /// The most operations between two values that may rest in memory, which bounds a kernel's size.
 const LONGEST_STRETCH: usize = 48;
 
+/// The most times that the index maps between two such values repeat an index. Each multiplies the
+/// size of a position by its own count.
+const MOST_REPEATS: usize = 7;
+
 /// The most outputs that one kernel stores.
 const MOST_STORES: usize = 8;
 
@@ -54,6 +58,13 @@ impl Op {
     /// Whether it needs a stage of its own.
     pub fn is_stage(&self) -> bool {
         matches!(self, Self::Dft { .. } | Self::Hold | Self::Accumulate(..))
+    }
+
+    /// The most times that an index of its result appears in the position of its argument.
+    fn repeats(&self) -> usize {
+        let Self::View(view) = self else { return 1 };
+        let mentions = |axis: usize| view.gather.iter().map(|index| index.mentions(axis)).sum();
+        (0..view.shape.len()).map(mentions).fold(1, usize::max)
     }
 }
 
@@ -141,17 +152,23 @@ impl Classes {
                 (marked[number], marked[node.args[0]]) = (true, true);
             }
         }
-        let mut stretch = vec![0; self.all.len()];
+        let (mut stretch, mut repeats) = (vec![0; self.all.len()], vec![1; self.all.len()]);
         for (number, class) in self.all.iter_mut().enumerate() {
             let length =
                 |node: &Primitive| 1 + node.args.iter().map(|&arg| stretch[arg]).sum::<usize>();
             let length = class.nodes.iter().map(length).max().unwrap_or(0);
-            let wanted = class.stored || users[number] > 1 || length > LONGEST_STRETCH;
+            let repeated = |node: &Primitive| {
+                node.op.repeats() * node.args.iter().map(|&arg| repeats[arg]).max().unwrap_or(1)
+            };
+            let repeated = class.nodes.iter().map(repeated).max().unwrap_or(1);
+            let long = length > LONGEST_STRETCH || repeated > MOST_REPEATS;
+            let wanted = class.stored || users[number] > 1 || long;
             let is_leaf = class.nodes.iter().any(|node| node.args.is_empty());
             class.storable = (wanted || marked[number] && class.costly)
                 && !is_leaf
                 && class.tensor.dtype != DType::Mask;
-            stretch[number] = if class.storable { 1 } else { length };
+            (stretch[number], repeats[number]) =
+                if class.storable { (1, 1) } else { (length, repeated) };
         }
     }
 
