@@ -1,12 +1,14 @@
 //! The optimizer and the code generator together, on the kernel IR's interpreter.
 
 mod bounds;
+mod corners;
 mod fusion;
 mod generator;
 mod graphs;
 mod harness;
 mod identities;
 mod layouts;
+mod size;
 mod sweep;
 mod targets;
 mod transforms;
