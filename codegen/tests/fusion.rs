@@ -2,6 +2,7 @@
 
 use fftsmith_dsl::DType::{Complex64 as C64, Float32, Int16};
 use fftsmith_dsl::{Builder, Graph, Norm, TransformOptions, Value, WindowKind, model};
+use fftsmith_ir::Target;
 use fftsmith_optimizer::{Generator, Step};
 use num_complex::Complex64;
 
@@ -126,12 +127,12 @@ fn a_reduction_joins_its_producer_or_its_consumer() {
 #[test]
 fn a_long_reduction_is_dealt_out() {
     let average = graph(|b| signals(b, "x", 32).fft().abs2().mean([0], false));
+    let target = Target { units: 32, ..targets::tiny() };
     for batch in [1, 77, 1500] {
-        let compiled = Case::new(average.clone(), &[batch], 0).within_bounds(&targets::wave64());
-        assert!(
-            compiled.used("reduction in parts") && compiled.launches() <= 3,
-            "{:?}",
-            compiled.report
-        );
+        let compiled = Case::new(average.clone(), &[batch], 0).within_bounds(&target);
+        assert!(compiled.used("reduction in parts"));
+        // The spectra never reach memory.
+        let holds = compiled.report.kernels[0].holds.join("; ");
+        assert!(holds.contains("transform of 32 points") && holds.contains("sum of"), "{holds}");
     }
 }

@@ -1,6 +1,6 @@
 //! Seeded random graphs over all operations.
 //!
-//! Nodes are proposed as text, and the language itself turns down those that are ill-typed. Half
+//! Nodes are proposed as text, and the language itself turns down those that are ill-typed. Some
 //! of the steps write the left side of an identity, or something close to one.
 
 use std::fmt::Debug;
@@ -12,7 +12,44 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
 const MOST_NODES: usize = 20;
-const MOST_ELEMENTS: usize = 3000;
+
+/// The sizes of arrays.
+#[derive(Clone, Copy)]
+pub struct Scale {
+    lengths: &'static [usize],
+    most_elements: u64,
+}
+
+/// For graphs that are run.
+pub const SMALL: Scale = Scale { lengths: &LENGTHS, most_elements: 3000 };
+
+/// For graphs that are only compiled.
+pub const LARGE: Scale = Scale {
+    lengths: &[
+        1,
+        2,
+        3,
+        16,
+        100,
+        256,
+        1009,
+        4096,
+        4099,
+        6144,
+        8192,
+        14_641,
+        16_384,
+        29_791,
+        44_100,
+        1 << 20,
+        1 << 24,
+        1 << 33,
+    ],
+    most_elements: model::MAX_ELEMENTS,
+};
+
+/// The most entries of a table that a graph asks for.
+const LONGEST_TABLE: usize = 50_000;
 
 /// Powers of two, smooth lengths, and primes for codelets, for Rader and for Bluestein.
 const LENGTHS: [usize; 32] = [
@@ -42,6 +79,7 @@ struct Item {
 
 pub struct Generator {
     random: StdRng,
+    scale: Scale,
     /// The value of each of `NAMES`.
     extents: [usize; 2],
     inputs: Vec<String>,
@@ -60,10 +98,10 @@ struct Transform {
 }
 
 impl Generator {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, scale: Scale) -> Self {
         let (inputs, nodes, items, masks) = Default::default();
         let random = StdRng::seed_from_u64(seed);
-        let mut this = Self { random, extents: [0; 2], inputs, nodes, items, masks };
+        let mut this = Self { random, scale, extents: [0; 2], inputs, nodes, items, masks };
         this.extents =
             [this.pick(&[0, 1, 1, 2, 2, 3, 3, 3, 5, 5, 9, 33]), this.pick(&LENGTHS[..29])];
         while this.items.is_empty() {
@@ -73,12 +111,14 @@ impl Generator {
             this.input(dtype, shape);
         }
         let wanted = this.random.random_range(1..=MOST_NODES);
+        // Transforms fix named extents, so some graphs have few of them and many index operations.
+        let (motifs, moves) = this.pick(&[(0.5, 0.0), (0.2, 0.0), (0.05, 0.6)]);
         while this.nodes.len() < wanted {
             let x = this.recent();
-            if this.chance(0.5) {
-                this.motif(x)
-            } else {
-                this.step(x)
+            match this.random.random::<f64>() {
+                draw if draw < motifs => this.motif(x),
+                draw if draw < motifs + moves => this.any_movement(&x),
+                _ => this.step(x),
             };
         }
         this
@@ -136,8 +176,8 @@ impl Generator {
     fn extent(&mut self, axis: usize) -> String {
         match self.random.random_range(0..10) {
             0..4 if axis == 0 => format!("{:?}", NAMES[0]),
-            9 => format!("{:?}", NAMES[1]),
-            _ => self.pick(&LENGTHS).to_string(),
+            8.. => format!("{:?}", NAMES[1]),
+            _ => self.pick(self.scale.lengths).to_string(),
         }
     }
 
@@ -162,7 +202,8 @@ impl Generator {
     fn admit(&mut self, name: String) -> Option<Item> {
         let (graph, extents) = self.with_outputs(&name)?;
         let shape = model::output_shapes(&graph, &extents).ok()?.remove(0);
-        let fits = shape.iter().map(|extent| extent.max(&1)).product::<usize>() <= MOST_ELEMENTS;
+        let room = |room: u64, &extent: &usize| room / extent.max(1) as u64;
+        let fits = shape.iter().fold(self.scale.most_elements, room) > 0;
         let port = graph.outputs().first().filter(|_| fits)?;
         let formula = |it: &fftsmith_dsl::Length| {
             it.as_number().map_or(format!("\"{it}\""), |number| number.to_string())
@@ -244,6 +285,7 @@ impl Generator {
     /// A constant as long as the last axis of `x`.
     fn generated(&mut self, x: &Item, dtype: DType) -> Option<Item> {
         let (n, real) = (*x.shape.last()?, option("dtype", arithmetic(dtype, false).name()));
+        (n <= LONGEST_TABLE).then_some(())?;
         let sized = format!(r#"{real}, "n": {}"#, x.formulas.last()?);
         let constant = match self.random.random_range(0..5) {
             0 => self.node("arange", &[], &sized),
@@ -283,12 +325,14 @@ impl Generator {
                 let options = option("axes", self.axes(&x)) + &option("keepdims", self.chance(0.5));
                 self.node(op, &[&x.name], &options)
             }
-            _ => {
-                let ops = ["pad", "slice", "roll", "fftshift", "transpose", "reshape", "frames"];
-                let (op, axis) = (self.pick(&ops), *self.axes(&x).first()?);
-                self.movement(op, &x, axis)
-            }
+            _ => self.any_movement(&x),
         }
+    }
+
+    fn any_movement(&mut self, x: &Item) -> Option<Item> {
+        let ops = ["pad", "slice", "roll", "fftshift", "transpose", "reshape", "frames"];
+        let (op, axis) = (self.pick(&ops), *self.axes(x).first()?);
+        self.movement(op, x, axis)
     }
 
     fn function(&mut self, x: Item) -> Option<Item> {
@@ -381,6 +425,10 @@ impl Generator {
 
     fn transform(&mut self, x: &Item, transform: &Transform) -> Option<Item> {
         let &Transform { family, inverse, ref axes, number } = transform;
+        // Other lengths may need a table of their own size.
+        let is_fourier = family == 0 || family == 1 && !inverse;
+        let suits = |&n: &usize| n <= LONGEST_TABLE || is_fourier && n.is_power_of_two();
+        axes.iter().all(|&axis| x.shape.get(axis).is_some_and(suits)).then_some(())?;
         let norm = self.pick(&["backward", "backward", "ortho", "forward"]);
         let mut options = option("axes", axes) + &option("norm", norm);
         if family >= 2 {

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fftsmith_dsl::Graph;
+use fftsmith_ir::verify;
 use fftsmith_optimizer::LayoutClass;
 use rayon::prelude::*;
 
-use crate::generator::Generator;
-use crate::harness::Case;
+use crate::generator::{Generator, LARGE, SMALL, Scale};
+use crate::harness::{Case, specialised, try_compile};
 use crate::{layouts, targets};
 
 const SAMPLE: u64 = 240;
@@ -25,6 +26,17 @@ struct Coverage {
     rules: Vec<&'static str>,
 }
 
+/// Turns a panic into an error, and says in any error how to repeat it.
+fn attempt<T>(
+    run: impl FnOnce() -> Result<T, String>,
+    graph: &Graph,
+    setting: String,
+) -> Result<T, String> {
+    let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or(Err("it panics".to_owned()));
+    let plan = || graph.to_json().split_whitespace().collect::<String>();
+    outcome.map_err(|error| format!("({setting}): {error}\n{}", plan()))
+}
+
 fn check((graph, extents): (Graph, Vec<u64>), seed: u64) -> Result<Coverage, String> {
     let case = Case::new(graph, &extents, seed);
     let target = &targets::with_tiny()[seed as usize % 6];
@@ -35,35 +47,58 @@ fn check((graph, extents): (Graph, Vec<u64>), seed: u64) -> Result<Coverage, Str
     let mut rules = Vec::new();
     for optimize in [true, false] {
         let run = || case.try_within_bounds(target, class, &layouts, optimize);
-        let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or(Err("it panics".to_owned()));
-        let plan = case.graph.to_json().split_whitespace().collect::<String>();
         let setting = format!("{}, {class:?}, optimize: {optimize}, {extents:?}", target.name);
-        let describe = |error| format!("graph {seed} ({setting}): {error}\n{plan}");
-        rules.extend(outcome.map_err(describe)?.report.rules);
+        rules.extend(attempt(run, &case.graph, setting)?.report.rules);
     }
     Ok(Coverage { telling: case.expected.iter().all(|output| output.is_telling()), rules })
 }
 
-/// Checks the graph of a seed, and reports its first part that fails if there is one.
-fn check_seed(seed: u64) -> Result<Coverage, String> {
-    let mut generator = Generator::new(seed);
-    check(generator.graph(), seed)
-        .map_err(|error| generator.parts().find_map(|it| check(it, seed).err()).unwrap_or(error))
-        .inspect_err(|error| eprintln!("{error}\n"))
+fn compiles((graph, extents): (Graph, Vec<u64>), seed: u64) -> Result<(), String> {
+    let graph = specialised(&graph, &extents);
+    let (target, class) =
+        (&targets::all()[seed as usize % 4], layouts::classes()[seed as usize % 5]);
+    let compile = || {
+        let kernels = try_compile(&graph, target, class, true)?.program.kernels;
+        kernels.iter().try_for_each(|it| verify(it, target)).map_err(|error| error.to_string())
+    };
+    attempt(compile, &graph, format!("{}, {class:?}", target.name))
+}
+
+/// What `check` gives for the graph of each seed. Of one that fails, the first part that does is
+/// printed.
+fn for_seeds<T: Send>(
+    count: u64,
+    scale: Scale,
+    check: fn((Graph, Vec<u64>), u64) -> Result<T, String>,
+) -> Vec<T> {
+    let first = setting("FFTSMITH_FIRST_GRAPH").unwrap_or(0);
+    let one = |seed: u64| {
+        let mut generator = Generator::new(seed, scale);
+        check(generator.graph(), seed).map_err(|error| {
+            let error = generator.parts().find_map(|it| check(it, seed).err()).unwrap_or(error);
+            eprintln!("graph {seed} {error}\n");
+        })
+    };
+    let seeds = Vec::from_iter(first..first + count).into_par_iter().with_max_len(1);
+    let passed: Vec<T> = seeds.filter_map(|seed| one(seed).ok()).collect();
+    assert_eq!(passed.len() as u64, count, "some graphs failed");
+    passed
+}
+
+fn count() -> u64 {
+    setting("FFTSMITH_GRAPHS").unwrap_or(SAMPLE)
 }
 
 #[test]
 fn random_graphs_are_within_their_bounds() {
-    let first = setting("FFTSMITH_FIRST_GRAPH").unwrap_or(0);
-    let seeds = Vec::from_iter(first..first + setting("FFTSMITH_GRAPHS").unwrap_or(SAMPLE));
-    let outcomes: Vec<_> = seeds.par_iter().with_max_len(1).map(|&it| check_seed(it)).collect();
-    let failed = seeds.iter().zip(&outcomes).filter(|it| it.1.is_err()).map(|it| it.0);
-    assert_eq!(Vec::from_iter(failed), [&0; 0], "these graphs failed");
+    let passed = for_seeds(count(), SMALL, check);
+    let telling = passed.iter().filter(|it| it.telling).count();
+    let rules: BTreeSet<_> = passed.iter().flat_map(|it| &it.rules).collect();
+    println!("{} graphs, {telling} with tight bounds on every output; {rules:?}", passed.len());
+    assert!(count() < SAMPLE || 3 * telling > 2 * passed.len() && rules.len() >= 20);
+}
 
-    let telling = outcomes.iter().flatten().filter(|it| it.telling).count();
-    let rules: BTreeSet<_> = outcomes.iter().flatten().flat_map(|it| &it.rules).collect();
-    println!("{} graphs, {telling} with tight bounds on every output; {rules:?}", seeds.len());
-    if seeds.len() as u64 >= SAMPLE {
-        assert!(3 * telling > 2 * seeds.len() && rules.len() >= 20);
-    }
+#[test]
+fn random_graphs_of_large_arrays_compile_to_valid_kernels() {
+    for_seeds(count() / 10, LARGE, compiles);
 }

@@ -60,6 +60,13 @@ pub fn graph(output: impl for<'b> FnOnce(&'b Builder) -> Value<'b>) -> Graph {
     builder.build([("y", output(&builder))]).unwrap()
 }
 
+/// The graph that is compiled for a call with these extents.
+pub fn specialised(graph: &Graph, extents: &[u64]) -> Graph {
+    let (all, names) = (model::has_empty_value(graph, extents), model::specialising(graph));
+    let fixed = |name: usize| (all || names.contains(&name)).then(|| extents[name]);
+    model::specialise(graph, &Vec::from_iter((0..extents.len()).map(fixed))).unwrap()
+}
+
 fn encode(values: &[Complex64], dtype: DType) -> Vec<u8> {
     let parts = values
         .iter()
@@ -134,10 +141,7 @@ impl Case {
             Array { shape, data: decode(&encode(&data, *dtype), *dtype) }
         };
         let inputs: Vec<Array> = dag.inputs.iter().map(input).collect();
-        let (all, names) = (model::has_empty_value(&graph, extents), model::specialising(&graph));
-        let fixed = |name: usize| (all || names.contains(&name)).then(|| extents[name]);
-        let values: Vec<Option<u64>> = (0..extents.len()).map(fixed).collect();
-        Self::with_inputs(model::specialise(&graph, &values).unwrap(), inputs)
+        Self::with_inputs(specialised(&graph, extents), inputs)
     }
 
     pub fn with_inputs(graph: Graph, inputs: Vec<Array>) -> Self {

@@ -61,7 +61,11 @@ pub(super) fn in_parts(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec
     let (target, extent) = (&machine.target, machine.estimate(&n));
     let results = machine.estimate(&terms.tensor(x).elements()) / extent;
     let for_device = (f64::from(target.units) * machine.capacity as f64 / 16.0 / results) as usize;
-    let mut counts = vec![64, for_device.min(extent as usize / 8).next_power_of_two()];
+    // Partial results are only loaded, so longer loops over them save launches and cost little.
+    let accumulates = |x: Id| terms.egraph[x].iter().any(|it| matches!(it.op, Op::Accumulate(..)));
+    let is_partial = terms.egraph[x].iter().flat_map(|it| &it.args).copied().any(accumulates);
+    let shortest = if is_partial { 64 } else { 8 };
+    let mut counts = vec![64, for_device.min(extent as usize / shortest).next_power_of_two()];
     counts.retain(|&count| count > 1 && (4 * count) as f64 <= extent);
     counts.dedup();
     let deal = |count: usize| {
