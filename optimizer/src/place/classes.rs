@@ -192,14 +192,13 @@ impl Classes {
 
 /// The rules that gave `node`, and those that gave what they matched.
 fn lineage(node: &Node, makers: &FxHashMap<&Node, Vec<&Rewrite>>) -> Vec<&'static str> {
-    let (mut rules, mut pending) = (Vec::new(), vec![node]);
-    while let Some(node) = pending.pop() {
+    let (mut rules, mut nodes, mut done) = (Vec::new(), vec![node], 0);
+    while let Some(&node) = nodes.get(done) {
         for rewrite in makers.get(node).into_iter().flatten() {
-            if !rules.contains(&rewrite.rule) {
-                rules.push(rewrite.rule);
-                pending.push(&rewrite.matched);
-            }
+            rules.extend(Some(rewrite.rule).filter(|rule| !rules.contains(rule)));
+            nodes.extend(Some(&rewrite.matched).filter(|matched| !nodes.contains(matched)));
         }
+        done += 1;
     }
     rules
 }
