@@ -259,8 +259,8 @@ impl Placer<'_> {
         }
     }
 
-    /// The bytes of workspace that a kernel adds beyond the limit: what its result has too many, and
-    /// all of it if the kernel stands between two others and cannot work in place.
+    /// The bytes of workspace that a kernel is likely to add beyond the limit: what its result has
+    /// too many, and all of it if the kernel stands between two others and cannot work in place.
     fn extra_workspace(&self, job: &Job, needs: &BTreeSet<usize>) -> f64 {
         let root = job.draft.roots[0];
         if self.classes.outputs.contains(&Some(root)) {
@@ -268,13 +268,16 @@ impl Placer<'_> {
         }
         let bytes = self.machine.estimate(&self.classes.all[root].tensor.bytes());
         let in_place = |&class: &usize| job.rewrites(class, Home::Temporary(root), self.classes);
-        let excess = (bytes - self.memory.limit).max(0.0);
-        if needs.is_empty() || needs.iter().any(in_place) {
-            return excess;
-        }
-        // One that is just like an output will likely live there.
+        // One that is just like an output can often live there.
         let tensor = |class: usize| &self.classes.all[class].tensor;
         let housed = self.classes.outputs.iter().flatten().any(|&it| tensor(it) == tensor(root));
-        excess + bytes * if housed { 0.25 } else { 1.0 }
+        let share = match (needs.is_empty(), housed) {
+            _ if needs.iter().any(in_place) => 0.0,
+            (true, true) => 0.0,
+            (true, false) => 0.1,
+            (false, true) => 0.25,
+            (false, false) => 1.0,
+        };
+        (bytes - self.memory.limit).max(0.0) + share * bytes
     }
 }
