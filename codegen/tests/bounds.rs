@@ -13,7 +13,7 @@ use fftsmith_dsl::{DType, Graph, Norm};
 use fftsmith_optimizer::arithmetic;
 use num_complex::Complex64;
 
-use crate::harness::{epsilon, transform_bound};
+use crate::harness::{Case, epsilon, graph, transform_bound};
 
 /// Single precision may overflow on the way to a value above this, and underflow below that.
 const RANGE: (f64, f64) = (1e30, 1e-36);
@@ -132,9 +132,9 @@ fn propagate(node: &Node, args: &[&Bounded], result: &Array) -> (Vec<f64>, f64) 
     match &node.op {
         _ if result.data.is_empty() => (Vec::new(), 0.0),
         Op::Input(_) | Op::Arange => each(&|_| 0.0),
-        Op::Literal(_) | Op::Const(_) => each(&|z| match epsilon > f64::EPSILON {
-            true => (z - Complex64::new((z.re as f32).into(), (z.im as f32).into())).norm(),
-            false => 0.0,
+        Op::Literal(_) | Op::Const(_) => each(&|z| {
+            let exact = |part: f64| epsilon == f64::EPSILON || f64::from(part as f32) == part;
+            if exact(z.re) && exact(z.im) { 0.0 } else { epsilon * z.norm() / 2.0 }
         }),
         Op::FftFreq { .. } | Op::RfftFreq { .. } => each(&|z| 2.0 * epsilon * z.norm()),
         Op::Window { .. } => each(&|_| 2.0 * epsilon),
@@ -280,4 +280,25 @@ fn local(node: &Node, from: DType, x: &[(Complex64, f64)], y: Complex64) -> Loca
             jump(high - low)
         }
     }
+}
+
+#[test]
+fn bounds_catch_small_errors_and_leave_out_discontinuities() {
+    let pipeline = graph(|b| {
+        let x = b.input("x", DType::Complex64, [4, 64]);
+        (x.fft().abs2() + 1.0).log().rfft().roll(1, 3).sum([0], false)
+    });
+    let expected = Case::new(pipeline, &[], 0).expected.remove(0);
+    let off = |factor: f64| Vec::from_iter(expected.array.data.iter().map(|z| z * factor));
+    assert_eq!(expected.admits(&off(1.0 + 1e-7)), Ok(()));
+    assert!(expected.admits(&off(1.0 + 1e-3)).is_err() && expected.admits(&off(f64::NAN)).is_err());
+
+    let step = graph(|b| {
+        let x = b.input("x", DType::Float32, [2]);
+        (x * 0.1).lt(0.3).select(x, 0.0)
+    });
+    let expected = outputs(&step, &[Array { shape: vec![2], data: vec![3.0.into(), 2.0.into()] }]);
+    let admitted = [[3.0, 2.0], [0.0, 2.0], [3.0, 0.0]]
+        .map(|got| expected[0].admits(&got.map(Complex64::from)).is_ok());
+    assert_eq!(admitted, [true, true, false]);
 }

@@ -100,8 +100,9 @@ fn cancelling_inverses() {
     );
     assert_plan(graph(|b| reals(b).rfft().irfft()), &folded, 0);
     assert_plan(graph(|b| reals(b).fft().ifft()), &folded, 0);
+    assert_plan(graph(|b| reals(b).rfft_with(on(&[1, 2])).irfft_with(on(&[1, 2]))), &folded, 0);
     for number in 1..=4 {
-        let typed = || TransformOptions::new().dct_type(number);
+        let typed = || on(&[1, 2]).dct_type(number);
         assert_plan(graph(|b| reals(b).dct_with(typed()).idct_with(typed())), &folded, 0);
         assert_plan(graph(|b| reals(b).idst_with(typed()).dst_with(typed())), &alone, 0);
     }
@@ -199,6 +200,7 @@ fn merging_axes() {
 #[test]
 fn merging_moves() {
     assert_plan(graph(|b| x(b).roll(2, 3).roll(2, 4)), &["merging moves"], 0);
+    assert_plan(graph(|b| x(b).fftshift([1, 2]).ifftshift([1, 2])), &["merging moves"], 0);
     let rules = ["cancelling inverses", "merging moves"];
     let there_and_back = graph(|b| x(b).fft().fftshift([2]).ifftshift([2]).ifft_with(plain(&[2])));
     assert_plan(there_and_back, &rules, 0);

@@ -26,6 +26,12 @@ fn is_empty(node: &model::Node) -> bool {
     node.shape.iter().any(|extent| extent.as_const() == Some(0))
 }
 
+/// The axes from last to first, or the other way for an inverse, so that it starts on the axis on
+/// which its counterpart ends. There they cancel, or share a kernel.
+fn in_order(axes: &[usize], inverse: bool) -> impl Iterator<Item = usize> {
+    (0..axes.len()).map(move |turn| axes[if inverse { turn } else { axes.len() - 1 - turn }])
+}
+
 /// The terms, and the class of each output that has elements.
 pub(crate) fn import(dag: &Dag, fold: bool) -> Result<(Terms, Vec<Option<Id>>), OptimizeError> {
     let mut terms = Terms::default();
@@ -91,9 +97,11 @@ impl Terms {
                 self.moved(args[0], Movement::Slice { axis, start, step, extent })
             }
             Graph::Roll { axis, shift } => self.rolled(args[0], *axis, &index(shift)),
-            Graph::FftShift { axes, inverse } => axes.iter().fold(args[0], |x, &axis| {
-                self.rolled(x, axis, &(shape[axis].quotient(2) * if *inverse { -1 } else { 1 }))
-            }),
+            Graph::FftShift { axes, inverse } => {
+                in_order(axes, *inverse).fold(args[0], |x, axis| {
+                    self.rolled(x, axis, &(shape[axis].quotient(2) * if *inverse { -1 } else { 1 }))
+                })
+            }
             Graph::Transpose(order) => self.transpose(args[0], order),
             Graph::Reshape => self.reshaped(args[0], &shape),
             &Graph::Frames { axis, ref hop } => {
@@ -244,8 +252,10 @@ impl Terms {
                 };
                 let period = |&axis: &usize| real.period(self.length(x, axis)) as f64;
                 let points = axes.iter().map(period).product();
-                let one = |x, &axis| self.trigonometric(x, real, axis, norm == Norm::Ortho);
-                (axes.iter().rev().fold(x, one), points)
+                let one = |x, axis| self.trigonometric(x, real, axis, norm == Norm::Ortho);
+                // Type 3 is the inverse of type 2.
+                let undoes = matches!(kind, Idct(_) | Idst(_)) != (number == 3);
+                (in_order(axes, undoes).fold(x, one), points)
             }
         };
         let inverse = matches!(kind, Ifft | Irfft | Idct(_) | Idst(_));
