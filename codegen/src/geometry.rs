@@ -209,7 +209,7 @@ impl Search<'_> {
                 && [adjacent, all].iter().any(|&it| (4.0 * share(it)).fract() != 0.0);
             let per_point = match share(adjacent) {
                 ..0.5 => EXCHANGE + 2.0,
-                share if torn => 4.0 + 16.0 / share,
+                share if torn => 32.0 / share,
                 share => 4.0 * (1.0 - share).max(0.0),
             };
             per_point * passes[number].points as f64

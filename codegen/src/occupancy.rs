@@ -34,7 +34,7 @@ impl Occupancy {
         let starved = (1.0 - (groups * bytes) as f64 / wanted).max(0.0);
         let pressure = (held as f64 / 32.0).max(1.0);
         let slowdown =
-            (1.0 + 0.25 / groups as f64 + 0.4 * starved) * (1.0 + 0.04 * pressure * pressure);
+            (1.0 + 0.25 / groups as f64 + 0.4 * starved) * (1.0 + 0.05 * pressure * pressure);
         // Room for more workgroups than are needed would only force spills.
         let enough = ((1.125 * wanted / bytes as f64).ceil() as usize).clamp(3, 8);
         Self { resident: groups.min(enough), slowdown: slowdown * spills * spills }

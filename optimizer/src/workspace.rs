@@ -16,7 +16,7 @@ const LIMIT: f64 = 1.1;
 const PRICES: [f64; 2] = [0.05, 1000.0];
 
 /// How much longer a plan may take to get within the limit.
-const PATIENCE: f64 = 1.6;
+const PATIENCE: f64 = 2.0;
 
 /// The kernels with their memory, or the node of the graph that no kernel can compute.
 pub(crate) fn place_within_limit(
