@@ -1,15 +1,16 @@
 //! Writes the chosen kernels as a [`Schedule`].
 
 use fftsmith_dsl::DType;
+use fftsmith_dsl::model::{Binary, Unary};
 use fftsmith_ir::Operand;
 use rustc_hash::FxHashMap;
 
 use crate::index::Index;
 use crate::memory::Memory;
-use crate::place::{Classes, Home, Job, Source, Work};
+use crate::place::{Classes, Home, Job, Source, Work, Write};
 use crate::report::Report;
 use crate::schedule::{Action, Buffer, Kernel, Schedule, Stage, Step, Store};
-use crate::term::Op;
+use crate::term::{Op, Pointwise, arithmetic};
 
 pub(crate) fn assemble(classes: &Classes, memory: &Memory, report: Report) -> Schedule {
     let kernels = memory.jobs.iter().map(|job| kernel(job, classes, memory)).collect();
@@ -82,24 +83,30 @@ impl Formula<'_> {
             Work::Accumulate { axis, fold } => {
                 Action::Accumulate { value, fold, count: stage.shape[axis].clone() }
             }
-            Work::Store => Action::Store(Vec::from_iter(draft.writes.iter().map(|write| {
-                let read = &draft.reads[write.read];
-                let shape = &self.classes.all[read.class].tensor.shape;
-                let (buffer, offset) = self.memory.in_home(
-                    self.job.homes[write.root],
-                    &self.position(write.read),
-                    shape,
-                );
-                Store {
-                    buffer,
-                    offset,
-                    guard: write.guard.at(&tile.position),
-                    value: values[write.read],
-                }
-            }))),
+            Work::Store => {
+                let stores = draft.writes.iter().flat_map(|it| self.stores(it, values[it.read]));
+                Action::Store(stores.collect())
+            }
         };
         let (shape, fastest) = (tile.shape.clone(), self.job.estimate.fastest[number]);
         Stage { shape, steps: self.steps, action, fastest, repeated: tile.is_repeated() }
+    }
+
+    fn stores(&mut self, write: &Write, value: usize) -> Vec<Store> {
+        let tensor = &self.classes.all[self.job.draft.reads[write.read].class].tensor;
+        let places =
+            self.memory.in_home(self.job.homes[write.root], &self.position(write.read), tensor);
+        let part = |op| {
+            (Step::Pointwise(Pointwise::Unary(op), vec![value]), arithmetic(tensor.dtype, false))
+        };
+        let values = match places.len() {
+            1 => vec![value],
+            _ => [Unary::Real, Unary::Imag].map(|op| self.add(part(op))).into(),
+        };
+        let guard = write.guard.at(&self.job.tiling.tiles[0].position);
+        let store =
+            |((buffer, offset), value)| Store { buffer, offset, guard: guard.clone(), value };
+        places.into_iter().zip(values).map(store).collect()
     }
 
     /// A read's position in the kernel's variables.
@@ -137,13 +144,24 @@ impl Formula<'_> {
                 // An index map has done its work in the position of its operand.
                 _ => return values[operands[0]],
             },
-            Source::Memory | Source::Undecided => load(self.memory.in_home(
-                Home::Temporary(read.class),
-                &self.position(number),
-                &class.tensor.shape,
-            )),
+            Source::Memory | Source::Undecided => {
+                let home = Home::Temporary(read.class);
+                match &self.memory.in_home(home, &self.position(number), &class.tensor)[..] {
+                    [whole] => load(whole.clone()),
+                    parts => {
+                        let real = arithmetic(class.tensor.dtype, false);
+                        let parts = parts.iter().map(|part| self.add((load(part.clone()), real)));
+                        Step::Pointwise(Pointwise::Binary(Binary::Complex), parts.collect())
+                    }
+                }
+            }
         };
-        *self.known.entry((step, class.tensor.dtype)).or_insert_with_key(|step| {
+        self.add((step, class.tensor.dtype))
+    }
+
+    /// The position of a step, which is added unless it is there already.
+    fn add(&mut self, step: (Step, DType)) -> usize {
+        *self.known.entry(step).or_insert_with_key(|step| {
             self.steps.push(step.clone());
             self.steps.len() - 1
         })

@@ -11,7 +11,7 @@ use crate::index::{Index, Kind};
 use crate::machine::Machine;
 use crate::place::{Classes, Home, Job, Read, Source};
 use crate::schedule::Buffer;
-use crate::term::{Op, Tensor};
+use crate::term::{Op, Tensor, arithmetic};
 use crate::{Aliasing, LayoutClass};
 
 /// Parts of the workspace start at multiples of this, so that their cache lines are whole.
@@ -228,7 +228,13 @@ impl Memory {
                     && self.layout.aliasing == Aliasing::InPlace
                     && own == tensor
                     && self.jobs[writer].spares_first_input(home, classes);
-            let fits = slot.holds(&bytes) && (!self.layout.strided || own.dtype == tensor.dtype);
+            // A strided array holds only its own type. Moving complex numbers as two of its reals
+            // is slow, so that is done only to spare a second part of the workspace.
+            let in_parts = own.dtype == arithmetic(tensor.dtype, false)
+                && tensor.dtype.is_complex()
+                && self.slots.iter().any(|slot| slot.output.is_none());
+            let fits = slot.holds(&bytes)
+                && (!self.layout.strided || own.dtype == tensor.dtype || in_parts);
             fits && spares_input
         };
         let found =
@@ -271,16 +277,22 @@ impl Memory {
         (Buffer::Operand(operand), offset)
     }
 
-    /// The same for a value of this shape that lives in `home`.
-    pub fn in_home(&self, home: Home, at: &[Index], shape: &[Index]) -> (Buffer, Index) {
-        let number = self.homes[&home];
+    /// The same for a value that lives in `home`: one place, or one for each of its two parts.
+    pub fn in_home(&self, home: Home, at: &[Index], tensor: &Tensor) -> Vec<(Buffer, Index)> {
+        let (number, shape) = (self.homes[&home], &tensor.shape);
         match &self.slots[number].output {
-            Some((output, own)) if self.layout.strided && *own.shape != *shape => {
-                let at = Index::flatten(at, shape).unflatten(&own.shape);
-                self.in_operand(Operand::Output(*output), &at, &own.shape)
+            Some((output, own)) if self.layout.strided && own != tensor => {
+                let parts = tensor.dtype.size() / own.dtype.size();
+                let place = |part: usize| {
+                    let at = (Index::flatten(at, shape) * parts + part).unflatten(&own.shape);
+                    self.in_operand(Operand::Output(*output), &at, &own.shape)
+                };
+                (0..parts).map(place).collect()
             }
-            Some((output, _)) => self.in_operand(Operand::Output(*output), at, shape),
-            None => (Buffer::Workspace(self.workspace_before(number)), Index::flatten(at, shape)),
+            Some((output, _)) => vec![self.in_operand(Operand::Output(*output), at, shape)],
+            None => {
+                vec![(Buffer::Workspace(self.workspace_before(number)), Index::flatten(at, shape))]
+            }
         }
     }
 

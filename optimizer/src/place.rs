@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 
 pub(crate) use classes::Classes;
 pub(crate) use cost::Estimate;
-pub(crate) use draft::{Draft, Read, Source, Work};
+pub(crate) use draft::{Draft, Read, Source, Work, Write};
 pub(crate) use tiling::Tiling;
 
 use crate::machine::Machine;
