@@ -2,7 +2,7 @@
 //! every time.
 
 use fftsmith_dsl::DType::{Complex128, Float64};
-use fftsmith_dsl::{Builder, Graph, PadMode, SliceOptions, Value, model};
+use fftsmith_dsl::{Builder, Graph, Norm, PadMode, SliceOptions, Value, model};
 use fftsmith_optimizer::LayoutClass;
 
 use crate::harness::{Case, Compiled, error, graph, try_compile};
@@ -66,7 +66,7 @@ fn index_maps(x: Value, link: usize) -> Value {
 }
 
 fn transforms(x: Value, link: usize) -> Value {
-    (x + 0.5).fft_with(on(&[1 + link as i64 % 2]).norm(fftsmith_dsl::Norm::Ortho))
+    (x + 0.5).fft_with(on(&[1 + link as i64 % 2]).norm(Norm::Ortho))
 }
 
 #[test]
@@ -97,6 +97,28 @@ fn chains_of_transforms() {
         chain(5000, |x, link| if link % 10 == 0 { transforms(x, 0) } else { pointwise(x, 0) });
     check(sparse, 500);
     check(chain(10_000, |x, _| x.fft().ifft()), 1);
+}
+
+#[test]
+fn chains_of_factors() {
+    check(chain(5000, |x, link| x * (1.0 + 1e-7 * link as f64)), 50);
+    check(chain(2500, |x, link| x * (link + 2) as f64 / (link + 2) as f64), 50);
+    check(chain(1500, |x, link| (x * (link + 2) as f64).fft().ifft() / (link + 2) as f64), 150);
+}
+
+#[test]
+fn chains_of_moves_that_merge() {
+    check(chain(1000, |x, link| x.roll(0, link)), 50);
+    let wide = graph(|b| {
+        let x = b.input("x", Float64, [3000]);
+        (1..2000).fold(x, |x, shift| x.roll(0, shift).roll(0, -shift))
+    });
+    check(wide, 50);
+}
+
+#[test]
+fn chains_of_one_transform() {
+    check(chain(2000, |x, _| x.fft_with(on(&[1, 2]).norm(Norm::Ortho))), 500);
 }
 
 #[test]

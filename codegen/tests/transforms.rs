@@ -1,6 +1,7 @@
 //! Every kind of transform, on any axes and in every layout, by each decomposition.
 
 use fftsmith_dsl::DType::{Complex64, Complex128, Float32, Float64};
+use fftsmith_dsl::model::TransformKind as Kind;
 use fftsmith_dsl::{DType, Norm, TransformOptions, Value};
 use fftsmith_ir::{Bindings, Target};
 use fftsmith_optimizer::{Aliasing, LayoutClass, arithmetic};
@@ -13,18 +14,6 @@ use crate::harness::{Case, Compiled, graph, transform_bound};
 use crate::{layouts, targets};
 
 const NORMS: [Norm; 3] = [Norm::Backward, Norm::Ortho, Norm::Forward];
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Fft,
-    Ifft,
-    Rfft,
-    Irfft,
-    Dct(u8),
-    Idct(u8),
-    Dst(u8),
-    Idst(u8),
-}
 
 fn kinds() -> Vec<Kind> {
     let typed =

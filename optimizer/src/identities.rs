@@ -33,6 +33,9 @@ const RULES: &[Rule<()>] = &[
 /// there to keep values in range.
 const LARGEST_MOVABLE_FACTOR: f64 = (1u64 << 40) as f64;
 
+/// The largest formula that the shifts of merged rolls may make, where extents are names.
+const HEAVIEST_SHIFT: u32 = 16;
+
 pub(crate) fn apply(terms: &mut Terms) -> Vec<Rewrite> {
     let nodes = 1000 + 8 * terms.egraph.total_size();
     // A long sum of transforms would take a round for each term.
@@ -60,7 +63,7 @@ struct Form {
 
 impl Terms {
     fn as_literal(&self, x: Id) -> Option<Complex64> {
-        self.egraph[x].iter().find_map(|node| match node.op {
+        self.ways(x).iter().find_map(|node| match node.op {
             Op::Literal(value, _) => Some(value.get()),
             _ => None,
         })
@@ -88,7 +91,7 @@ impl Terms {
             let form = |node| Form { factor, node, scaling: scaling.cloned() };
             self.nodes(x).into_iter().map(form).collect::<Vec<_>>()
         };
-        let scaled = self.egraph[x].iter().filter_map(|scaling| {
+        let scaled = self.ways(x).iter().filter_map(|scaling| {
             self.as_scaled(scaling).map(|(factor, x)| nodes(factor, x, Some(scaling)))
         });
         nodes(Complex64::ONE, x, None).into_iter().chain(scaled.flatten()).collect()
@@ -163,7 +166,7 @@ fn fold_scales(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
         let result = if let Some((inner, y)) = terms.as_scaled(&node) {
             merged(inner).map(|factor| terms.scale(y, factor))
         } else if matches!(node.op, Op::Dft { .. } | Op::Real(..) | Op::Move(_) | Op::View(_)) {
-            let mut scalings = terms.egraph[node.args[0]].nodes.iter();
+            let mut scalings = terms.ways(node.args[0]).iter();
             let scaled = scalings.find_map(|it| Some((terms.as_scaled(it)?, it.clone())));
             let Some(((inner, y), scaling)) = scaled else { continue };
             form.scaling = Some(scaling);
@@ -337,7 +340,9 @@ fn merge_moves(terms: &mut Terms, node: &Node, _: &()) -> Vec<Id> {
         let x = inner.args[0];
         let moved = match (outer, first) {
             (Movement::Roll { axis, shift }, Movement::Roll { axis: other, shift: more }) => {
-                (axis == other).then(|| terms.rolled(x, *axis, &(shift + more)))
+                let sum = shift + more;
+                let merges = axis == other && sum.weight() <= HEAVIEST_SHIFT;
+                merges.then(|| terms.rolled(x, *axis, &sum))
             }
             (Movement::Reverse { .. }, _) => (outer == first).then_some(x),
             (

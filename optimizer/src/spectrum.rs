@@ -42,8 +42,8 @@ fn roots(n: usize) -> Vec<Complex64> {
     for k in 0..n {
         roots.push(match k {
             _ if 2 * k > n => roots[n - k].conj(),
-            _ if 4 * k > n && n % 2 == 0 => -roots[n / 2 - k].conj(),
-            _ if 8 * k > n && n % 4 == 0 => {
+            _ if 4 * k > n && n.is_multiple_of(2) => -roots[n / 2 - k].conj(),
+            _ if 8 * k > n && n.is_multiple_of(4) => {
                 -Complex64::new(roots[n / 4 - k].im, roots[n / 4 - k].re)
             }
             _ => root_of_unity(k as u64, n as u64),

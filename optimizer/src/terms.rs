@@ -13,6 +13,9 @@ use crate::term::{
     identity,
 };
 
+/// A graph can compute one value in thousands of ways, and each of their users would meet them all.
+const MOST_WAYS: usize = 24;
+
 /// What is known of a class of equal values.
 #[derive(Clone, Debug)]
 pub(crate) struct Facts {
@@ -73,9 +76,14 @@ impl Terms {
         self.extent(x, axis).as_usize().unwrap_or(0)
     }
 
-    /// The ways of computing `x`.
+    /// The ways of computing `x` that rules look at.
+    pub fn ways(&self, x: Id) -> &[Node] {
+        let nodes = &self.egraph[x].nodes;
+        &nodes[..nodes.len().min(MOST_WAYS)]
+    }
+
     pub fn nodes(&self, x: Id) -> Vec<Node> {
-        self.egraph[x].nodes.clone()
+        self.ways(x).to_vec()
     }
 
     pub fn add(&mut self, op: Op, args: &[Id]) -> Id {
