@@ -5,11 +5,11 @@ use std::sync::Arc;
 use fftsmith_dsl::{Graph, model};
 use fftsmith_ir::{Argument, Binary, Expr, Launch, Operand, Program};
 use fftsmith_optimizer::{Aliasing, Index};
-use num_complex::{Complex32, Complex64};
 
 use super::Fetch;
 use super::entry::{Entry, Precision};
 use super::route::Router;
+use super::tables::Recipe;
 use super::view::{Place, View};
 
 /// Parts of the workspace start at multiples of this, so that their cache lines are whole.
@@ -48,6 +48,8 @@ pub(super) struct Composer<'a> {
     pub(super) aliasing: Aliasing,
     pub(super) router: Router,
     parts: Vec<Part>,
+    /// The tables so far: whether each is conjugated, and its number.
+    recipes: Vec<(Recipe, bool, usize)>,
     program: Program<Binary>,
     /// The bytes of workspace that are taken. It is a stack.
     top: Index,
@@ -79,8 +81,8 @@ impl<'a> Composer<'a> {
     pub(super) fn new(fetch: Fetch<'a>, precision: Precision, aliasing: Aliasing) -> Self {
         let (kernels, launches, tables) = Default::default();
         let program = Program { kernels, launches, tables, workspace: Expr::Const(0) };
-        let (router, parts) = (Router::new(precision), Vec::new());
-        Self { fetch, precision, aliasing, router, parts, program, top: 0.into() }
+        let (router, parts, recipes) = (Router::new(precision), Vec::new(), Vec::new());
+        Self { fetch, precision, aliasing, router, parts, recipes, program, top: 0.into() }
     }
 
     pub(super) fn finish(self) -> Program<Binary> {
@@ -119,17 +121,17 @@ impl<'a> Composer<'a> {
         View { place, ..view.clone() }
     }
 
-    /// A table of one axis.
-    pub(super) fn table(&mut self, values: &[Complex64]) -> View {
-        let bytes = match self.precision {
-            Precision::Double => bytemuck::cast_slice(values).into(),
-            Precision::Single => {
-                let rounded = values.iter().map(|z| Complex32::new(z.re as f32, z.im as f32));
-                bytemuck::cast_slice(&rounded.collect::<Vec<_>>()).into()
-            }
-        };
-        self.program.tables.push(bytes);
-        View::dense(Place::Table(self.program.tables.len() - 1), true, &[values.len().into()])
+    /// A table of one axis, or its conjugate.
+    pub(super) fn table(&mut self, recipe: Recipe, conjugate: bool) -> View {
+        let tables = &mut self.program.tables;
+        let known = self.recipes.iter().find(|it| (it.0, it.1) == (recipe, conjugate));
+        let number = known.map_or(tables.len(), |it| it.2);
+        if known.is_none() {
+            tables.push(recipe.bytes(self.precision, conjugate));
+            self.recipes.push((recipe, conjugate, number));
+        }
+        let length = tables[number].len() / self.precision.dtype(true).size();
+        View::dense(Place::Table(number), true, &[length.into()])
     }
 
     fn above_top(&self, bytes: Expr) -> Expr {

@@ -9,16 +9,16 @@ use fftsmith_dsl::{
 use fftsmith_optimizer::number::divisors;
 use fftsmith_optimizer::{Aliasing, LayoutClass};
 
-/// The lengths past 16 that have kernels of their own in every form.
+/// The lengths past 16 that have kernels of their own.
 const RADICES: &[usize] = &[
     20, 24, 25, 27, 32, 36, 40, 48, 49, 60, 64, 72, 80, 81, 96, 100, 120, 125, 128, 160, 192, 200,
-    256, 384, 512, 768, 1000, 1024, 2048, 4096,
+    256, 384, 512, 768, 1000, 1024, 2048, 4096, 8192, 16384,
 ];
 
 /// The lengths of the convolutions in Bluestein's algorithm. Rows have them all.
 const PADDED: &[usize] = &[
-    48, 64, 96, 128, 160, 192, 256, 320, 384, 512, 640, 768, 1024, 1280, 1536, 2048, 2560, 3072,
-    4096, 5120, 6144, 8192,
+    48, 64, 96, 128, 192, 256, 384, 512, 640, 768, 1024, 1280, 1536, 2048, 2560, 3072, 4096, 5120,
+    6144, 8192,
 ];
 
 /// The ranks of the kernels that copy.
@@ -61,6 +61,8 @@ pub(super) enum Form {
     /// From `[a, b, n, c]` to `[a, b, c, n]`, times the twiddles `coarse[b, c, k / s]` and
     /// `fine[b, c, k % s]`, where `s` is the method's [`step`](Method::step).
     Twiddled,
+    /// The same, but to `[a, b, n, c]`.
+    TwiddledColumns,
 }
 
 /// What a kernel does to each line with a table `t`.
@@ -107,28 +109,29 @@ impl Method {
         divisors(n).into_iter().find(|step| step * step >= n).unwrap_or(n)
     }
 
-    /// The methods that have a kernel of this form.
+    /// The methods that have a kernel of this form. The size of a pack limits them.
     pub(super) fn all(form: Form, precision: Precision) -> impl Iterator<Item = Self> {
-        let long: &[usize] = match (form, precision) {
-            (Form::Rows, Precision::Single) => &[8192, 16384],
-            (Form::Rows, Precision::Double) => &[8192],
-            _ => &[],
-        };
-        let short = if form == Form::Twiddled { 16..=16 } else { 1..=16 };
+        let direct = (1..=16).chain(RADICES.iter().copied()).filter(move |&n| match form {
+            Form::Rows => n <= 8192 || precision == Precision::Single,
+            Form::Columns => n <= 4096,
+            Form::Twiddled => n == 16 || (32..=4096).contains(&n),
+            Form::TwiddledColumns => (16..=32).contains(&n) || [64, 128, 256].contains(&n),
+        });
         let padded = PADDED.iter().copied().filter(move |&padded| match form {
             Form::Rows => true,
-            Form::Columns => padded <= 4096 && !padded.is_multiple_of(5),
+            Form::Columns => padded <= 2048 && !padded.is_multiple_of(5),
             Form::Twiddled => padded <= 2048 && padded.is_power_of_two(),
+            Form::TwiddledColumns => false,
         });
-        let direct = short.chain(RADICES.iter().chain(long).copied());
         direct.map(Self::Direct).chain(padded.map(Self::Chirp))
     }
 }
 
 impl Entry {
     pub(super) fn all(precision: Precision) -> impl Iterator<Item = Self> {
-        let transforms =
-            [Form::Rows, Form::Columns, Form::Twiddled].into_iter().flat_map(move |form| {
+        let transforms = [Form::Rows, Form::Columns, Form::Twiddled, Form::TwiddledColumns]
+            .into_iter()
+            .flat_map(move |form| {
                 Method::all(form, precision).map(move |it| Self::Transform(it, form))
             });
         let weighted = [Weighting::Modulate, Weighting::Weigh, Weighting::Tangle]
@@ -197,7 +200,7 @@ impl Sketch {
         let (outer, inner, axis): (&[_], &[_], _) = match form {
             Form::Rows => (&["a", "b"], &[], -1),
             Form::Columns => (&["a"], &["c"], -2),
-            Form::Twiddled => (&["a", "b"], &["c"], -2),
+            Form::Twiddled | Form::TwiddledColumns => (&["a", "b"], &["c"], -2),
         };
         let (along, points) = (TransformOptions::new().axes([axis]), method.points());
         let y = match method {
@@ -220,6 +223,7 @@ impl Sketch {
         };
         let (y, axis) = match form {
             Form::Twiddled => (y.transpose([0, 1, 3, 2]) * self.twiddles(method), -1),
+            Form::TwiddledColumns => (y * self.twiddles(method).transpose([0, 2, 1]), axis),
             _ => (y, axis),
         };
         if matches!(method, Method::Chirp(_)) { cropped(y, axis, "n") } else { y }

@@ -6,13 +6,10 @@
 //!
 //! The first pass stores `[j2, k1]`, so what is left is a transform of columns in place.
 
-use fftsmith_optimizer::Table;
-use num_complex::Complex64;
-
 use super::composer::{Composer, Given, Obstacle, Outcome};
 use super::entry::{COPY_RANKS, Entry, Form, Method, Weighting};
 use super::route::Step;
-use super::tables::{self, Roots, directed};
+use super::tables::Recipe;
 use super::view::{Axis, Span, View, arranged, filled, merged};
 
 /// A complex transform of one axis.
@@ -81,7 +78,9 @@ impl Composer<'_> {
                 let inputs = self.inputs(method, x, line);
                 self.launch(Entry::Transform(method, form), &inputs, &y)
             }
-            Step::Split(method, first) => self.scope(|it| it.split(from, to, line, method, first)),
+            Step::Split(method, form, n1) => {
+                self.scope(|it| it.split([from, to], line, (method, form), n1))
+            }
             Step::Convolve(padded) => self.scope(|it| it.convolve(from, to, line, padded)),
         }
     }
@@ -93,16 +92,19 @@ impl Composer<'_> {
             let sign = if inverse { -1.0 } else { 1.0 };
             return vec![Given::Array(x), Given::Number(sign), Given::Number(scale)];
         };
-        let mut chirp = Table::Chirp(n).values();
-        chirp.resize(method.points(), Complex64::ZERO);
+        let chirp = self.table(Recipe::Chirp { n, length: method.points() }, inverse);
         // The filter is even, so the spectrum of its conjugate is the conjugate of its spectrum.
-        let mut filter = Table::ChirpSpectrum { n, padded }.values();
-        filter.iter_mut().for_each(|value| *value *= scale);
-        let [chirp, filter] = [chirp, filter].map(|it| self.table(&directed(it, inverse)));
+        let filter = self.table(Recipe::Filter { n, padded, scale }, inverse);
         [x, chirp.clone(), filter, chirp].map(Given::Array).into()
     }
 
-    fn split(&mut self, from: &View, to: &View, line: Line, method: Method, n1: usize) -> Outcome {
+    fn split(
+        &mut self,
+        [from, to]: [&View; 2],
+        line: Line,
+        (method, form): (Method, Form),
+        n1: usize,
+    ) -> Outcome {
         let (axis, n2) = (line.axis, line.n / n1);
         let between =
             if self.overlap(from, to) { self.allocate(true, &to.shape()) } else { to.clone() };
@@ -121,25 +123,28 @@ impl Composer<'_> {
             };
             spans[1..].iter().zip(twiddled).map(axis).chain([Axis::new(count, 1)]).collect()
         };
-        let (roots, step) = (Roots::new(line.n), method.step());
+        let step = method.step();
         let twiddles = [(method.points() / step, step), (step, 1)].map(|(count, step)| {
-            let values = directed(roots.grid([n2, count], step), line.inverse);
-            Given::Array(self.table(&values).along(table_axes(count)))
+            let recipe = Recipe::Twiddles { order: line.n, rows: n2, count, step };
+            Given::Array(self.table(recipe, line.inverse).along(table_axes(count)))
         });
 
         spans.push(own);
-        let [mut x, y] = arranged([&from, &between], &spans);
+        let [mut x, mut y] = arranged([&from, &between], &spans);
         x.axes.swap(2, 3);
+        if form == Form::TwiddledColumns {
+            y.axes.swap(2, 3);
+        }
         let mut inputs = self.inputs(method, x, Line { n: n1, scale: 1.0, ..line });
         inputs.extend(twiddles);
-        self.launch(Entry::Transform(method, Form::Twiddled), &inputs, &y)?;
+        self.launch(Entry::Transform(method, form), &inputs, &y)?;
         self.line(&between, &to.split(axis, n2, n1), Line { n: n2, ..line })
     }
 
     /// Bluestein's algorithm: `y[k] = c[k] · Σ(j) (x[j]·c[j]) · conj c[k - j]` for a chirp `c`.
     fn convolve(&mut self, from: &View, to: &View, line: Line, padded: usize) -> Outcome {
         let (axis, sign) = (line.axis, if line.inverse { -1.0 } else { 1.0 });
-        let chirp = self.table(&tables::chirp(line.n));
+        let chirp = self.table(Recipe::Chirp { n: line.n, length: line.n }, false);
         let filter = self.allocate(true, &[padded.into()]);
         self.scope(|it| it.filter(&chirp, &filter, line, padded))?;
 
@@ -156,7 +161,7 @@ impl Composer<'_> {
     /// The spectrum of the wrapped conjugate chirp. The host would take too long over it.
     fn filter(&mut self, chirp: &View, spectrum: &View, line: Line, padded: usize) -> Outcome {
         let (n, sign) = (line.n, if line.inverse { 1.0 } else { -1.0 });
-        let ones = self.table(&[Complex64::ONE]).along(vec![Axis::new(n, 0)]);
+        let ones = self.table(Recipe::One, false).along(vec![Axis::new(n, 0)]);
         let filter = self.allocate(true, &[padded.into()]);
         self.weighted((Weighting::Modulate, chirp, sign), [&ones, &filter], 0)?;
         let wrapped = (n - 1).min(padded - n);

@@ -12,13 +12,16 @@ const ODD_PARTS: [usize; 4] = [1, 3, 5, 25];
 /// The fewest neighbouring columns that fill cache lines.
 const FULL_LINE: usize = 16;
 
+/// What it costs to use a kernel whose threads do not lie along adjacent elements.
+const SCATTERED: f64 = 3.0;
+
 /// The first step in transforming a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Step {
     /// One kernel does it all.
     Whole(Method, Form),
     /// A twiddled pass over this factor of the length. Columns of the other factor are left.
-    Split(Method, usize),
+    Split(Method, Form, usize),
     /// Bluestein's algorithm in several passes, over this length.
     Convolve(usize),
 }
@@ -55,17 +58,23 @@ impl Router {
         Method::all(form, self.precision).filter_map(priced).min_by(|a, b| a.1.total_cmp(&b.1))
     }
 
+    /// A kernel of the first form or, `across`, the better of both.
+    fn suited(&self, forms: [Form; 2], n: usize, across: bool) -> Option<(Method, Form, f64)> {
+        let priced = |form: Form| {
+            let (method, cost) = self.kernel(form, n)?;
+            Some((method, form, if across && form == forms[0] { SCATTERED * cost } else { cost }))
+        };
+        let forms = forms.into_iter().take(1 + usize::from(across));
+        forms.filter_map(priced).min_by(|a, b| a.2.total_cmp(&b.2))
+    }
+
     fn best(&mut self, n: usize, across: bool) -> (Step, f64) {
         if let Some(&known) = self.known.get(&(n, across)) {
             return known;
         }
-        let whole = |form: Form, penalty: f64| {
-            self.kernel(form, n).map(|(method, cost)| (Step::Whole(method, form), cost * penalty))
-        };
-        let mut options = Vec::from_iter(match across {
-            true => whole(Form::Columns, 1.0).or_else(|| whole(Form::Rows, 3.0)),
-            false => whole(Form::Rows, 1.0),
-        });
+        let whole = self.suited([Form::Rows, Form::Columns], n, across);
+        let mut options =
+            Vec::from_iter(whole.map(|(method, form, cost)| (Step::Whole(method, form), cost)));
         // Any other way takes two passes.
         if options.iter().all(|option| option.1 > 2.0) {
             options.extend(self.splits(n, across));
@@ -82,10 +91,11 @@ impl Router {
 
     fn splits(&mut self, n: usize, across: bool) -> Vec<(Step, f64)> {
         let split = |first: usize| {
-            let (method, cost) = self.kernel(Form::Twiddled, first)?;
+            let forms = [Form::Twiddled, Form::TwiddledColumns];
+            let (method, form, cost) = self.suited(forms, first, across)?;
             let total = cost + self.best(n / first, true).1;
             let ragged = !across && first.min(n / first) < FULL_LINE;
-            Some((Step::Split(method, first), if ragged { 1.5 * total } else { total }))
+            Some((Step::Split(method, form, first), if ragged { 1.5 * total } else { total }))
         };
         divisors(n).into_iter().filter(|&first| 1 < first && first < n).filter_map(split).collect()
     }
@@ -104,7 +114,7 @@ mod tests {
     fn passes(router: &mut Router, n: usize, across: bool) -> usize {
         match router.step(n, across) {
             Step::Whole(..) => 1,
-            Step::Split(_, first) => 1 + passes(router, n / first, true),
+            Step::Split(.., first) => 1 + passes(router, n / first, true),
             Step::Convolve(padded) => 3 + 2 * passes(router, padded, across),
         }
     }

@@ -1,11 +1,34 @@
 //! The tables of a plan, made quickly enough for a plan that compiles nothing.
 
+use std::iter::{repeat, repeat_n};
+use std::sync::Arc;
+
+use bytemuck::bytes_of;
+use fftsmith_optimizer::Table;
 use fftsmith_optimizer::number::root_of_unity;
 use num_complex::Complex64;
 
+use super::entry::Precision;
+
+/// A table of complex numbers, for a forward transform. `w(n)` is `exp(-2πi/n)`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Recipe {
+    /// The number 1.
+    One,
+    /// `w(2n)^(j²)` for `j < n`, and then zeros.
+    Chirp { n: usize, length: usize },
+    /// The spectrum of the wrapped conjugate chirp, times `scale / padded`.
+    Filter { n: usize, padded: usize, scale: f64 },
+    /// `w(order)^(j·k·step)` for `j < rows` and `k < count`.
+    Twiddles { order: usize, rows: usize, count: usize, step: usize },
+    /// `-i·w(n)^k` for `k` up to `n / 2`. The real part is 0 at both ends, and negative between.
+    Tangles(usize),
+    /// How often each part of each point of half a spectrum counts in the whole.
+    Multiplicities(usize),
+}
+
 /// All roots of unity of one order, from two tables of about its square root.
-pub(super) struct Roots {
-    order: usize,
+struct Roots {
     shift: u32,
     coarse: Vec<Complex64>,
     /// Each less 1. These are small, so that their rounding errors hardly reach the product.
@@ -13,71 +36,93 @@ pub(super) struct Roots {
 }
 
 impl Roots {
-    pub(super) fn new(order: usize) -> Self {
-        let shift = if order < 1024 { 0 } else { order.ilog2() / 2 - 1 };
+    fn new(order: usize) -> Self {
+        let shift = if order < 1024 { 0 } else { order.ilog2() / 2 };
         let root = |k: usize| root_of_unity(k as u64, order as u64);
         let less_one = |z: Complex64| Complex64::new(-z.im * z.im / (1.0 + z.re), z.im);
         let coarse = (0..order).step_by(1 << shift).map(root).collect();
-        Self { order, shift, coarse, fine: (0..1 << shift).map(root).map(less_one).collect() }
+        Self { shift, coarse, fine: (0..1 << shift).map(root).map(less_one).collect() }
     }
 
-    /// `exp(-2πi·k/order)`, for `k` below the order.
-    pub(super) fn at(&self, k: usize) -> Complex64 {
+    /// The root `k`, which is below the order.
+    fn at(&self, k: usize) -> Complex64 {
         let coarse = self.coarse[k >> self.shift];
         coarse + coarse * self.fine[k & (self.fine.len() - 1)]
     }
-
-    /// For each of `rows` rows `j`, the roots `j·k·step` for `k` below `count`.
-    pub(super) fn grid(&self, [rows, count]: [usize; 2], step: usize) -> Vec<Complex64> {
-        let row = |j: usize| (0..count).map(move |k| self.at(j * k * step % self.order));
-        (0..rows).flat_map(row).collect()
-    }
 }
 
-/// `exp(-πi·j²/n)` for `j` below `n`.
-pub(super) fn chirp(n: usize) -> Vec<Complex64> {
+fn chirp(n: usize) -> impl Iterator<Item = Complex64> {
     let (roots, mut square) = (Roots::new(2 * n), 0);
-    let entry = |j: usize| {
+    (0..n).map(move |j| {
         let root = roots.at(square);
         square += 2 * j + 1;
         square -= if square >= 2 * n { 2 * n } else { 0 };
         root
-    };
-    (0..n).map(entry).collect()
+    })
 }
 
-/// `-i·exp(-2πi·k/n)` for `k` up to `n / 2`. The real part is 0 at both ends, and negative between.
-pub(super) fn tangles(n: usize) -> Vec<Complex64> {
-    let roots = Roots::new(n);
-    let turned = (0..n / 2).map(|k| roots.at(k)).map(|root| Complex64::new(root.im, -root.re));
-    turned.chain([Complex64::I]).collect()
+/// Writes values straight to their final place: fresh memory costs more than they do.
+#[derive(Clone, Copy)]
+struct Writer {
+    precision: Precision,
+    conjugate: bool,
 }
 
-/// How often the real and the imaginary part of each point of half a spectrum count in the whole.
-pub(super) fn multiplicities(n: usize) -> Vec<Complex64> {
-    let count = |k| if k == 0 || 2 * k == n { Complex64::ONE } else { Complex64::new(2.0, 2.0) };
-    (0..=n / 2).map(count).collect()
-}
-
-/// The values for the transform in this direction, from those for the forward one.
-pub(super) fn directed(mut values: Vec<Complex64>, inverse: bool) -> Vec<Complex64> {
-    if inverse {
-        values.iter_mut().for_each(|value| *value = value.conj());
+impl Writer {
+    fn write(self, length: usize, values: impl Iterator<Item = Complex64>) -> Arc<[u8]> {
+        let size = self.precision.dtype(true).size();
+        let mut bytes: Arc<[u8]> = repeat_n(0, length * size).collect();
+        for (place, z) in Arc::make_mut(&mut bytes).chunks_exact_mut(size).zip(values) {
+            let parts = [z.re, if self.conjugate { -z.im } else { z.im }];
+            match self.precision {
+                Precision::Single => place.copy_from_slice(bytes_of(&parts.map(|it| it as f32))),
+                Precision::Double => place.copy_from_slice(bytes_of(&parts)),
+            }
+        }
+        bytes
     }
-    values
+}
+
+impl Recipe {
+    pub(super) fn bytes(self, precision: Precision, conjugate: bool) -> Arc<[u8]> {
+        let writer = Writer { precision, conjugate };
+        match self {
+            Self::One => writer.write(1, repeat(Complex64::ONE)),
+            Self::Chirp { n, length } => writer.write(length, chirp(n)),
+            Self::Filter { n, padded, scale } => {
+                let spectrum = Table::ChirpSpectrum { n, padded }.values();
+                writer.write(padded, spectrum.into_iter().map(|value| value * scale))
+            }
+            Self::Twiddles { order, rows, count, step } => {
+                let roots = &Roots::new(order);
+                let row = |j: usize| (0..count).map(move |k| roots.at(j * k * step % order));
+                writer.write(rows * count, (0..rows).flat_map(row))
+            }
+            Self::Tangles(n) => {
+                let roots = Roots::new(n);
+                let turned = (0..n / 2).map(|k| roots.at(k)).map(|z| Complex64::new(z.im, -z.re));
+                writer.write(n / 2 + 1, turned.chain([Complex64::I]))
+            }
+            Self::Multiplicities(n) => {
+                let twice = Complex64::new(2.0, 2.0);
+                let count = |k: usize| if k == 0 || 2 * k == n { Complex64::ONE } else { twice };
+                writer.write(n / 2 + 1, (0..).map(count))
+            }
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use fftsmith_optimizer::Table;
-
     use super::*;
 
+    /// The coarse root, the sum and the reference are each rounded, to about a quarter of `EPSILON`.
     #[test]
-    fn quick_chirps_are_within_an_ulp_of_exact_ones() {
+    fn quick_chirps_differ_from_careful_ones_by_rounding_alone() {
         for n in [1, 2, 511, 512, 4099, 65_537] {
-            let errors = chirp(n).into_iter().zip(Table::Chirp(n).values()).map(|(a, b)| a - b);
-            assert!(errors.map(Complex64::norm).all(|error| error <= f64::EPSILON), "{n}");
+            let errors = chirp(n).zip(Table::Chirp(n).values()).map(|(a, b)| a - b);
+            let worst = errors.map(|it| it.re.abs().max(it.im.abs())).fold(0.0, f64::max);
+            assert!(worst <= f64::EPSILON, "{n}: {worst:e}");
         }
     }
 }

@@ -17,7 +17,7 @@ use super::Fetch;
 use super::composer::{Composer, Outcome};
 use super::entry::{Precision, Weighting};
 use super::lines::Line;
-use super::tables::{self, directed};
+use super::tables::Recipe;
 use super::view::{Axis, Place, View};
 
 pub(super) struct Transform<'g> {
@@ -142,7 +142,7 @@ impl<'g> Transform<'g> {
         // `z[m]` is `z[0]`.
         let first = z.resized(axis, 1);
         composer.copy(&first, &composer.starting_at(&first, axis, m))?;
-        let tangles = composer.table(&tables::tangles(n));
+        let tangles = composer.table(Recipe::Tangles(n), false);
         composer.weighted((Weighting::Tangle, &tangles, 1.0), [&z, y], axis)
     }
 
@@ -162,7 +162,7 @@ impl<'g> Transform<'g> {
         }
         if !self.is_halved() {
             let full = composer.allocate(true, &y.shape());
-            let weights = composer.table(&tables::multiplicities(n));
+            let weights = composer.table(Recipe::Multiplicities(n), false);
             composer.weighted((Weighting::Weigh, &weights, 0.0), [&half, &full], axis)?;
             composer.line(&full, &full, self.last)?;
             return composer.copy(&full.real_parts(), y);
@@ -170,7 +170,7 @@ impl<'g> Transform<'g> {
         let direct = y.is_dense() && !composer.overlap(&half, y);
         let reals = if direct { y.clone() } else { composer.allocate(false, &y.shape()) };
         let z = pairs(&reals, self.last);
-        let tangles = composer.table(&directed(tables::tangles(n), true)[..n / 2]);
+        let tangles = composer.table(Recipe::Tangles(n), true).resized(0, n / 2);
         composer.weighted((Weighting::Tangle, &tangles, 0.0), [&half, &z], axis)?;
         composer.line(&z, &z, Line { n: n / 2, ..self.last })?;
         if direct { Ok(()) } else { composer.copy(&reals, y) }

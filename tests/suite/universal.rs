@@ -43,7 +43,7 @@ fn restricted(device: &Device, pack: Option<&Pack>, it: &Transform) -> Result<De
             let mut compiler = Compiler::new(device.target()).no_cache_dir();
             if it.named {
                 for (axis, &extent) in it.shapes()[0].iter().enumerate() {
-                    compiler = compiler.extent(&format!("n{axis}"), extent);
+                    compiler = compiler.extent(format!("n{axis}"), extent);
                 }
             }
             PackBuilder::new().add_universal_for(&compiler, &it.graph())?.build()?
@@ -76,11 +76,12 @@ fn every_way_of_composing(device: &Device) -> Outcome {
     if !is_served(device, pack.as_ref()) {
         return Ok(());
     }
-    let cases: [(Kind, &[usize], &[usize]); 10] = [
+    let cases: [(Kind, &[usize], &[usize]); 11] = [
         // Two passes, of rows and of columns, and with Bluestein's algorithm in each.
         (Kind::Ifft, &[2, 10_000], &[1]),
         (Kind::Fft, &[2, 5000, 3], &[1]),
         (Kind::Ifft, &[101 * 103], &[0]),
+        (Kind::Fft, &[67 * 71, 2], &[0]),
         // Bluestein's algorithm in several passes; the second chirp wraps onto its last point.
         (Kind::Ifft, &[2, 4099], &[1]),
         (Kind::Fft, &[12_289, 2], &[0]),
