@@ -104,3 +104,6 @@ fn binary(
 pub fn kernels_compiled() -> usize {
     COMPILED.load(Ordering::Relaxed)
 }
+
+#[cfg(test)]
+mod tests;

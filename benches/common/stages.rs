@@ -30,8 +30,9 @@ pub fn optimize(graph: &Graph) -> Outcome<Duration> {
 /// Has a fresh process of this program do a job, and gives the time that it reports.
 pub fn in_child(job: &[&str]) -> Outcome<Duration> {
     let mut command = Command::new(env::current_exe()?);
-    // Neither our cache nor that of AMD's compiler may serve the job.
-    command.env_remove("FFTSMITH_CACHE_DIR").env("AMD_COMGR_CACHE", "0");
+    // Neither our caches nor those of the vendors' compilers may serve the job.
+    command.env_remove("FFTSMITH_CACHE_DIR").env_remove("FFTSMITH_PACKS");
+    command.env("AMD_COMGR_CACHE", "0").env("CUDA_CACHE_DISABLE", "1");
     let output = command.arg(CHILD).args(job).stderr(Stdio::inherit()).output()?;
     if !output.status.success() {
         return Err(format!("`{}` ended with {}", job.join(" "), output.status).into());

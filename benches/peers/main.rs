@@ -5,6 +5,7 @@
 //! cargo bench --bench peers -- r2c-f32 c2c-f64-1234  # some listed cases, and another
 //! cargo bench --bench peers -- workloads             # with and without the optimizer
 //! cargo bench --bench peers -- cold                  # planning, beside hipRTC
+//! cargo bench --bench peers -- warm                  # plans from the caches or a universal pack
 //! ```
 //!
 //! The binary needs no checkout, so it can be copied to a machine with a GPU.
@@ -28,6 +29,8 @@ mod hiprtc;
 #[cfg(feature = "amdgpu")]
 #[path = "../common/stages.rs"]
 mod stages;
+#[cfg(feature = "amdgpu")]
+mod warm;
 
 // What they share.
 mod arrays;
@@ -65,7 +68,10 @@ enum Mode {
     Workloads(pipelines::Arguments),
     /// Times cold plans for gfx942 beside hipRTC, without a GPU
     #[cfg(feature = "amdgpu")]
-    Cold(cold::Arguments),
+    Cold(cold::Reference),
+    /// Times plans from the disk, from memory and from a universal pack, beside hipRTC
+    #[cfg(feature = "amdgpu")]
+    Warm(warm::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -89,6 +95,8 @@ fn run() -> Outcome<()> {
         Some(Mode::Workloads(it)) => pipelines::run(&Device::best()?, &it, csv.as_deref()),
         #[cfg(feature = "amdgpu")]
         Some(Mode::Cold(it)) => cold::run(&it, csv.as_deref()),
+        #[cfg(feature = "amdgpu")]
+        Some(Mode::Warm(it)) => warm::run(&it, csv.as_deref()),
     }
 }
 

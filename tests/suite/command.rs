@@ -42,11 +42,18 @@ impl Project {
         paths
     }
 
-    /// Runs the command with a cache in the folder `cache`, and checks its exit status.
+    /// Runs the command with a cache in the folder `cache`, and checks its exit status. Words
+    /// that start with `FFTSMITH_` set variables.
     #[track_caller]
     fn call(&self, status: i32, words: &str) -> Printed {
         let mut command = Command::new(env!("CARGO_BIN_EXE_fftsmith"));
-        command.current_dir(&self.0).env("FFTSMITH_CACHE_DIR", "cache").args(words.split(' '));
+        command.current_dir(&self.0).env("FFTSMITH_CACHE_DIR", "cache");
+        for word in words.split(' ') {
+            match word.split_once('=').filter(|_| word.starts_with("FFTSMITH_")) {
+                Some((name, value)) => command.env(name, value),
+                None => command.arg(word),
+            };
+        }
         let output = command.output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
         assert_eq!(output.status.code(), Some(status), "{words}: {err}");
@@ -61,7 +68,12 @@ impl Project {
     /// Runs the plan and checks its result. Gives the kernels compiled and the lines of warning.
     #[track_caller]
     fn run(&self) -> (u64, usize) {
-        let printed = self.call(0, &format!("{RUN} --json"));
+        self.run_with("")
+    }
+
+    #[track_caller]
+    fn run_with(&self, variables: &str) -> (u64, usize) {
+        let printed = self.call(0, format!("{RUN} --json {variables}").trim_end());
         self.check("y.npy", &[8.0, 2.0, 4.0, 6.0, 16.0, 0.0, -2.0, 0.0]);
         fs::remove_file(self.path("y.npy")).unwrap();
         let report: Value = serde_json::from_str(&printed.out).unwrap();
@@ -173,6 +185,84 @@ fn whatever_shapes_the_code_has_a_program_of_its_own() {
         let files = project.list("cache");
         assert_eq!(files.iter().filter(|it| it.extension().unwrap() == "program").count(), count);
     }
+}
+
+#[test]
+fn the_cache_is_inspected_and_cleaned_of_its_own_files_only() {
+    let project = Project::new();
+    assert_eq!(project.report("cache info")["bytes"], 0);
+    project.run();
+    let files = project.list("cache");
+    project.write("cache/notes.program", "the user's");
+    let info = project.report("cache verify");
+    assert_eq!((&info["programs"], &info["faulty"]), (&json!(1), &json!(0)));
+    assert_eq!(info["kernels"], files.len() - 1);
+
+    fs::write(&files[0], "junk").unwrap();
+    let name = files[0].file_name().unwrap().to_str().unwrap();
+    assert!(project.call(1, "cache verify").err.contains(name));
+    assert_eq!(project.report("cache prune")["removed"], 1);
+    assert_eq!(project.report("cache prune --limit 0")["removed"], files.len() - 1);
+    project.run();
+    assert_eq!(project.report("cache clear --dir cache FFTSMITH_CACHE_DIR=")["bytes"], 0);
+    assert_eq!(project.list("cache"), [project.path("cache/notes.program")]);
+    assert!(project.call(2, "cache info FFTSMITH_CACHE_DIR=").err.contains("--dir"));
+}
+
+#[test]
+fn the_log_says_why_a_lookup_missed() {
+    let project = Project::new();
+    let log = project.call(0, &format!("{RUN} FFTSMITH_LOG=debug")).err;
+    for part in ["miss: `convolution`", "no packs", "there is no file cache/"] {
+        assert!(log.contains(part), "{log}");
+    }
+    assert!(!project.call(0, &format!("{RUN} FFTSMITH_LOG=debug")).err.contains("miss"));
+}
+
+#[test]
+fn a_pack_runs_with_the_jit_off_and_what_it_lacks_is_named() {
+    let project = Project::new();
+    let off = "FFTSMITH_CACHE_DIR= FFTSMITH_JIT=off";
+    let gpus = if cfg!(all(feature = "amdgpu", feature = "nvptx")) { " gfx90a sm_80" } else { "" };
+    project
+        .call(0, &format!("pack plan.json --target cpu{gpus} --dim n=2 --dim n=4 --out a {off}"));
+    project.call(0, &format!("pack plan.json --target cpu --dim n=2 --out b {off}"));
+    assert_eq!(project.run_with(&format!("{off} FFTSMITH_PACKS=b:a")), (0, 0));
+    let error = project.call(1, &format!("{RUN} {off} FFTSMITH_PACKS=b")).err;
+    for part in ["`convolution`", "[batch, 4]", "on cpu", "b does not have", "FFTSMITH_JIT"] {
+        assert!(error.contains(part), "{error}");
+    }
+
+    let good = fs::read(project.path("a")).unwrap();
+    project.call(0, "pack --upgrade a");
+    assert!(fs::read(project.path("a")).unwrap() == good);
+    project.write("cut", &good[..good.len() - 1]);
+    for (words, cause) in [
+        (format!("{RUN} FFTSMITH_PACKS=cut"), "error: cut: the pack is damaged"),
+        (format!("{RUN} FFTSMITH_PACKS=absent"), "absent"),
+        (format!("{RUN} FFTSMITH_JIT=later"), "blocking, background or off"),
+        (format!("{RUN} FFTSMITH_CACHE_LIMIT=much"), "500M"),
+        ("pack --upgrade plan.json".into(), "not a pack"),
+        ("pack plan.json --target cpu --out a".into(), "--dim n=N"),
+        ("pack plan.json --target cpu --dim m=4 --out a".into(), "extent `m`"),
+        ("pack plan.json --target z80 --dim n=4 --out a".into(), "z80"),
+    ] {
+        let printed = project.call(2, &words);
+        assert!(printed.err.contains(cause), "{words}: {}", printed.err);
+    }
+    assert!(fs::read(project.path("a")).unwrap() == good);
+}
+
+#[test]
+fn what_the_background_compiles_serves_the_next_run() {
+    let project = Project::new();
+    project.call(
+        0,
+        "pack plan.json --target cpu --dim n=4 --layout strided --out a FFTSMITH_CACHE_DIR=",
+    );
+    project.call(1, &format!("{RUN} FFTSMITH_JIT=off"));
+    project.run_with("FFTSMITH_JIT=background FFTSMITH_PACKS=a");
+    assert_eq!(project.run_with("FFTSMITH_JIT=off"), (0, 0));
 }
 
 #[test]

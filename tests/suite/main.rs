@@ -10,10 +10,12 @@
 // What the tests share.
 mod arrays;
 mod devices;
+mod processes;
 mod runs;
 mod strategies;
 mod transform;
 
+mod caching;
 mod command;
 mod errors;
 mod kernels;
@@ -21,6 +23,7 @@ mod large;
 mod layouts;
 mod numerics;
 mod operations;
+mod packs;
 mod pitfalls;
 mod real_time;
 mod universal;
