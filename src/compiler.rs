@@ -10,6 +10,7 @@ mod offline;
 mod options;
 pub(crate) mod parallel;
 mod sources;
+pub(crate) mod stored;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -29,8 +30,9 @@ pub use offline::{Buffers, Compiler};
 pub use options::Options;
 pub use sources::{Jit, parsed_variable};
 pub(crate) use sources::{Sources, setters};
+use stored::Cached;
 
-static PROGRAMS: Cache<Program<Binary>> = Cache::new(Kind::Program);
+static PROGRAMS: Cache<Cached> = Cache::new(Kind::Program);
 static BINARIES: Cache<Binary> = Cache::new(Kind::Kernel);
 static COMPILED: AtomicUsize = AtomicUsize::new(0);
 
@@ -58,11 +60,12 @@ impl Request {
         backend: &Backend,
         directory: Option<&Directory>,
     ) -> Result<Arc<Program<Binary>>, CompileError> {
-        PROGRAMS.get_or_make(self.key(backend), directory, || {
+        let compile = || {
             let (_, program) = lower(&self.graph, backend, self.layout, &self.options)?;
             let binaries = parallel::map(&program.kernels, |it| binary(it, backend, directory))?;
-            Ok(program.with_kernels(binaries))
-        })
+            Ok(Cached(program.with_kernels(binaries).into()))
+        };
+        PROGRAMS.get_or_make(self.key(backend), directory, compile).map(|it| Arc::clone(&it.0))
     }
 
     fn key(&self, backend: &Backend) -> Key {

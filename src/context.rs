@@ -8,8 +8,9 @@ use fftsmith_runtime::{self as runtime, Loaded, Memory, lock};
 
 use crate::Error;
 use crate::compiler::Sources;
+use crate::compiler::stored::Bytes;
 
-static CUBINS: Cache<Arc<[u8]>> = Cache::new(Kind::Cubin);
+static CUBINS: Cache<Bytes> = Cache::new(Kind::Cubin);
 
 pub(crate) struct Context {
     pub(crate) device: runtime::Device,
@@ -38,9 +39,10 @@ impl Context {
     /// The machine code of a kernel that the driver would otherwise compile each time it loads.
     fn translated(&self, binary: &Binary, directory: &Directory) -> Option<Arc<[u8]>> {
         let key = Key::of(&(self.device.translator()?, &binary.code));
-        let image = CUBINS.get_or_make(key, Some(directory), || self.device.translate(binary));
+        let image =
+            CUBINS.get_or_make(key, Some(directory), || self.device.translate(binary).map(Bytes));
         let explain = |error: &_| tracing::warn!("cannot keep {} as a cubin: {error}", binary.name);
-        image.inspect_err(explain).ok().map(Arc::unwrap_or_clone)
+        image.inspect_err(explain).ok().map(|it| Arc::clone(&it.0))
     }
 
     /// Calls `allocate`, and again without the spares if memory runs out.

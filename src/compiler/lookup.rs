@@ -33,8 +33,8 @@ impl Request {
         if let Some(program) = self.packed(&packs, Fit::Exact)? {
             return Ok(settled(program));
         }
-        if let Some(program) = key.and_then(|key| PROGRAMS.load(key, directory)) {
-            return Ok(settled(program));
+        if let Some(cached) = key.and_then(|key| PROGRAMS.load(key, directory)) {
+            return Ok(settled(Arc::clone(&cached.0)));
         }
         tracing::debug!("miss: {self}: {}", self.cause(&packs, sources, backend.as_ref().ok()));
         let mut general = self.packed(&packs, Fit::Wider)?;

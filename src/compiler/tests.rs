@@ -50,8 +50,9 @@ fn each_ingredient_of_the_key_is_a_miss() {
 
         let [programs, kernels] = counts();
         let on_disk = || {
-            Cache::<Program<Binary>>::new(Kind::Program)
-                .load(request.key(&backend), Some(&directory))
+            let cached =
+                Cache::<Cached>::new(Kind::Program).load(request.key(&backend), Some(&directory));
+            cached.map(|it| Arc::clone(&it.0))
         };
         assert!(on_disk().is_none(), "{ingredient}");
         let program = request.compile_with(&backend, Some(&directory)).unwrap();

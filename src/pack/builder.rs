@@ -173,11 +173,7 @@ impl PackBuilder {
     }
 
     /// Adds a program that is yet to be compiled.
-    pub(crate) fn add_request(
-        &mut self,
-        request: Request,
-        sources: &Sources,
-    ) -> Result<(), CompileError> {
+    fn add_request(&mut self, request: Request, sources: &Sources) -> Result<(), CompileError> {
         let processor = Processor::named(&request.target);
         self.insert(request, processor, Code::Wanted(sources.directory()?));
         Ok(())
@@ -207,15 +203,53 @@ mod tests {
     use fftsmith_ir::Expr;
 
     use super::*;
-    use crate::{Builder, DType, Jit};
+    use crate::{Builder, DType, DeviceOptions, Error, Jit, Layouts, Plan};
 
-    /// A pack from another release, whose one program launches nothing.
-    fn pack_of(graph: &Graph, maker: Maker) -> Pack {
+    /// A pack whose one program launches nothing, and so can be told from the compiler's.
+    fn idle_pack(compiler: &Compiler, graph: &Graph, maker: Maker) -> Pack {
         let (kernels, launches, tables) = Default::default();
-        let program = Program { kernels, launches, tables, workspace: Expr::Const(0) };
+        let program = Arc::new(Program { kernels, launches, tables, workspace: Expr::Const(0) });
         let mut builder = PackBuilder::new();
-        builder.add(&Compiler::new("cpu"), graph).unwrap();
-        Pack::from_bytes(builder.write(&[program.into()], maker)).unwrap()
+        builder.add(compiler, graph).unwrap();
+        Pack::from_bytes(builder.write(&vec![program; builder.items.len()], maker)).unwrap()
+    }
+
+    #[test]
+    fn a_pack_serves_a_target_that_this_build_has_no_back_end_for() {
+        let b = Builder::new("foreign");
+        let graph = b.build([("y", b.input("x", DType::Complex64, [4]).fft())]).unwrap();
+        let compiler = Compiler::new("gfx9999").packs([]);
+        assert!(compiler.compile(&graph).is_err());
+        let pack = idle_pack(&compiler, &graph, Maker::current());
+        assert!(compiler.packs([pack]).compile(&graph).unwrap().kernels.is_empty());
+    }
+
+    #[test]
+    fn a_prepared_plan_switches_only_within_the_workspace_that_it_reported() -> Result<(), Error> {
+        let b = Builder::new("turn");
+        let graph = b.build([("y", b.input("x", DType::Float32, [2, 2]).transpose([1, 0]))])?;
+        let strided = Compiler::new("cpu").buffers(Buffers::Strided);
+        let options = DeviceOptions::new().packs([idle_pack(&strided, &graph, Maker::current())]);
+        let device = options.name("cpu").no_cache_dir().jit(Jit::Background).open()?;
+        let (plan, stream) = (Plan::new(&device, &graph)?, device.stream()?);
+        // The compiler's thread is kept busy until both are prepared.
+        let (release, released) = std::sync::mpsc::channel::<()>();
+        crate::background::run(move || released.recv().unwrap());
+        let in_place = || plan.prepare(&[], &Layouts::new().in_place());
+        let (apart, early) = (plan.prepare(&[], &Layouts::new())?, in_place()?);
+        let (mut x, mut y) = ([1.0_f32, 2.0, 3.0, 4.0], [0.0_f32; 4]);
+        apart.enqueue(&stream, &[&x], &mut [&mut y])?;
+        assert_eq!(y, [0.0; 4]);
+
+        release.send(()).unwrap();
+        device.wait_for_compiler();
+        apart.enqueue(&stream, &[&x], &mut [&mut y])?;
+        early.enqueue_in_place(&stream, &mut x, &[])?;
+        assert_eq!((x, y), ([1.0, 2.0, 3.0, 4.0], [1.0, 3.0, 2.0, 4.0]));
+        let late = in_place()?;
+        late.enqueue_in_place(&stream, &mut x, &[])?;
+        assert!(x == y && early.workspace_bytes() == 0 && late.workspace_bytes() > 0);
+        Ok(())
     }
 
     #[test]
@@ -226,11 +260,12 @@ mod tests {
             let compiler = Compiler::new("cpu").no_cache_dir().packs([pack.clone()]).jit(jit);
             compiler.compile(&graph).map(|it| it.kernels.len())
         };
+        let pack_of = |maker| idle_pack(&Compiler::new("cpu"), &graph, maker);
         let earlier = || Maker { release: "0.0.1".into(), ..Maker::current() };
-        assert_eq!(launches(&pack_of(&graph, earlier()), Jit::Off).unwrap(), 0);
+        assert_eq!(launches(&pack_of(earlier()), Jit::Off).unwrap(), 0);
 
         let makers = [Maker { launch_abi: 0, ..earlier() }, Maker { generation: 0, ..earlier() }];
-        let packs = makers.map(|maker| pack_of(&graph, maker));
+        let packs = makers.map(pack_of);
         for pack in &packs {
             let error = launches(pack, Jit::Off).unwrap_err();
             assert!(matches!(error, CompileError::NotCompiled { outdated: true, .. }));

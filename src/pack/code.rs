@@ -6,6 +6,8 @@ use fftsmith_cache::{Archive, ArchiveWriter, PackError, PackErrorKind, Part};
 use fftsmith_ir::{Binary, Program};
 use serde::{Deserialize, Serialize};
 
+use crate::compiler::stored::Stored;
+
 /// The version of the launch ABI: the encoding of [`Stored`], and what the runtime and a binary
 /// expect of each other. Raise it when either changes.
 const LAUNCH_ABI: u32 = 1;
@@ -39,34 +41,18 @@ impl Maker {
     }
 }
 
-/// A program whose code and tables are parts of their own, which other programs may share.
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    frame: Program<Binary>,
-    code: Vec<Part>,
-    tables: Vec<Part>,
-}
-
+/// A program's code and tables become parts of their own, which other programs may share.
 pub(super) fn write(writer: &mut ArchiveWriter, program: &Program<Binary>) -> Part {
-    let mut frame = program.clone();
-    let code = frame.kernels.iter_mut().map(|it| writer.bytes(&std::mem::take(&mut it.code)));
-    let code = code.collect();
-    let tables = frame.tables.drain(..).map(|table| writer.bytes(&table)).collect();
-    writer.value(&Stored { frame, code, tables })
+    let stored = Stored::split(program, |bytes| writer.bytes(&bytes));
+    writer.value(&stored)
 }
 
 pub(super) fn read(archive: &Archive, part: Part) -> Result<Program<Binary>, PackError> {
-    let Stored { mut frame, code, tables } = archive.value(part)?;
-    let launches_fit = frame.launches.iter().all(|launch| launch.kernel < code.len());
-    if code.len() != frame.kernels.len() || !launches_fit {
+    let stored: Stored<Part> = archive.value(part)?;
+    if !stored.is_whole() {
         return Err(archive.error(PackErrorKind::Damaged("a kernel is missing")));
     }
-    let bytes = |part| archive.bytes(part).map(Arc::from);
-    for (kernel, part) in frame.kernels.iter_mut().zip(code) {
-        kernel.code = bytes(part)?;
-    }
-    frame.tables = tables.into_iter().map(bytes).collect::<Result<_, _>>()?;
-    Ok(frame)
+    stored.join(|part| archive.bytes(part).map(Arc::from))
 }
 
 #[cfg(test)]

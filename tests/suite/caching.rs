@@ -7,7 +7,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use fftsmith::{Device, Layouts, Plan, kernels_compiled};
+use fftsmith::{Compiler, Layouts, Plan, kernels_compiled};
 use fftsmith_cache::{Directory, Kind as Stored};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -77,15 +77,14 @@ fn sixteen_thousand_live_plans_load_nothing_twice() -> Outcome {
 #[test]
 fn plans_share_the_kernels_that_they_have_in_common() -> Outcome {
     let work = |_: &Path| {
-        // An image too large for one kernel, in two graphs that differ only after its rows.
-        let compiles = |norm| {
-            let graph =
-                Transform { norm, ..Transform::new(Kind::Fft, &[512, 1024], &[0, 1]) }.graph();
-            let (before, plan) = (kernels_compiled(), Plan::new(&Device::cpu(), &graph)?);
-            plan.prepare(&[("n0", 512), ("n1", 1024)], &Layouts::new())
-                .map(|_| kernels_compiled() - before)
+        // Images too large for one kernel, whose rows are alike.
+        let compiles = |axes: &[usize]| {
+            let image = Transform { named: false, ..Transform::new(Kind::Fft, &[512, 1024], axes) };
+            let (graph, before) = (image.graph(), kernels_compiled());
+            let compiler = Compiler::new("cpu").no_cache_dir();
+            compiler.compile(&graph).map(|it| (it.kernels.len(), kernels_compiled() - before))
         };
-        assert_eq!([compiles(fftsmith::Norm::Backward)?, compiles(fftsmith::Norm::Ortho)?], [2, 1]);
+        assert_eq!([compiles(&[1])?, compiles(&[0, 1])?], [(1, 1), (2, 1)]);
         Ok(())
     };
     in_fresh_process(|_| Ok(()), work)

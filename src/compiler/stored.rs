@@ -1,0 +1,75 @@
+//! Programs as the cache and packs store them, with their long runs of bytes apart.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use fftsmith_ir::{Binary, Program};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// A program with a `T` in place of each kernel's code and each table.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Stored<T> {
+    frame: Program<Binary>,
+    code: Vec<T>,
+    tables: Vec<T>,
+}
+
+impl<T> Stored<T> {
+    pub(crate) fn split(program: &Program<Binary>, mut store: impl FnMut(Arc<[u8]>) -> T) -> Self {
+        let mut frame = program.clone();
+        let code = frame.kernels.iter_mut().map(|it| store(std::mem::take(&mut it.code))).collect();
+        let tables = frame.tables.drain(..).map(store).collect();
+        Self { frame, code, tables }
+    }
+
+    /// Whether every launch has its kernel, and every kernel its code.
+    pub(crate) fn is_whole(&self) -> bool {
+        let Self { frame, code, .. } = self;
+        code.len() == frame.kernels.len() && frame.launches.iter().all(|it| it.kernel < code.len())
+    }
+
+    pub(crate) fn join<E>(
+        self,
+        fetch: impl Fn(T) -> Result<Arc<[u8]>, E>,
+    ) -> Result<Program<Binary>, E> {
+        let Self { mut frame, code, tables } = self;
+        for (kernel, code) in frame.kernels.iter_mut().zip(code) {
+            kernel.code = fetch(code)?;
+        }
+        frame.tables = tables.into_iter().map(fetch).collect::<Result<_, _>>()?;
+        Ok(frame)
+    }
+}
+
+/// Bytes that are copied at once. Serde would take those of an `Arc` one at a time.
+pub(crate) struct Bytes(pub(crate) Arc<[u8]>);
+
+impl Serialize for Bytes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Bytes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&[u8]>::deserialize(deserializer).map(|bytes| Self(bytes.into()))
+    }
+}
+
+/// A program in the cache.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "Stored<Bytes>", into = "Stored<Bytes>")]
+pub(super) struct Cached(pub(super) Arc<Program<Binary>>);
+
+impl From<Cached> for Stored<Bytes> {
+    fn from(Cached(program): Cached) -> Self {
+        Self::split(&program, Bytes)
+    }
+}
+
+impl From<Stored<Bytes>> for Cached {
+    fn from(stored: Stored<Bytes>) -> Self {
+        let Ok(program) = stored.join(|Bytes(bytes)| Ok::<_, Infallible>(bytes));
+        Self(Arc::new(program))
+    }
+}
