@@ -51,7 +51,7 @@ fn batches_from_1_to_1000_compile_once() -> Outcome {
 #[test]
 fn sixteen_thousand_live_plans_load_nothing_twice() -> Outcome {
     let work = |_: &Path| {
-        let lengths = (1..).filter(|n| (1 << 10) * 729 * 125 * 49_usize % n == 0).take(100);
+        let lengths = (1..).filter(|&n| (1024 * 729 * 125 * 49_usize).is_multiple_of(n)).take(100);
         let graphs: Vec<_> = lengths.map(|n| (n, rows(1, n).graph())).collect();
         // Even plans of separately opened devices share.
         let hundred = || {
