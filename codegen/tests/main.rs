@@ -12,3 +12,4 @@ mod size;
 mod sweep;
 mod targets;
 mod transforms;
+mod workspace;
