@@ -21,15 +21,9 @@ fn stores_parts(kernel: &Kernel) -> bool {
 #[test]
 fn a_complex_temporary_can_live_in_a_strided_real_output() {
     let (target, class) = (targets::tiny(), LayoutClass { strided: true, ..Default::default() });
-    let mut met = 0;
-    for shape in [[1200, 6], [1440, 14], [6, 2000], [960, 26], [26, 1440], [2304, 10]] {
-        let options = TransformOptions::new().axes([0, 1]);
-        let graph = graph(|b| b.input("x", DType::Float32, shape).dct_with(options));
-        let kernels = optimize(model::dag(&graph), &target, class, true).unwrap().kernels;
-        if kernels[..kernels.len() - 1].iter().any(stores_parts) {
-            Case::new(graph, &[], 1).within_bounds_in(&target, class).unwrap();
-            met += 1;
-        }
-    }
-    assert!(met > 0, "no shape takes this way any more");
+    let options = TransformOptions::new().axes([0, 1, 2]);
+    let graph = graph(|b| b.input("x", DType::Float32, [1440, 10, 6]).dct_with(options));
+    let kernels = optimize(model::dag(&graph), &target, class, true).unwrap().kernels;
+    assert!(kernels[..kernels.len() - 1].iter().any(stores_parts));
+    Case::new(graph, &[], 1).within_bounds_in(&target, class).unwrap();
 }
