@@ -75,6 +75,8 @@ pub use crate::view::{Untyped, View, ViewMut};
 /// Runs the examples of the manual as doctests.
 #[cfg(doctest)]
 mod manual {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
     #[doc = include_str!("../docs/language.md")]
     mod language {}
     #[doc = include_str!("../docs/layouts.md")]
