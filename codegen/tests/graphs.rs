@@ -69,7 +69,7 @@ fn compiles((graph, extents): (Graph, Vec<u64>), seed: u64) -> Result<(), String
 fn for_seeds<T: Send>(
     count: u64,
     scale: Scale,
-    check: fn((Graph, Vec<u64>), u64) -> Result<T, String>,
+    check: impl Fn((Graph, Vec<u64>), u64) -> Result<T, String> + Sync,
 ) -> Vec<T> {
     let first = setting("FFTSMITH_FIRST_GRAPH").unwrap_or(0);
     let one = |seed: u64| {

@@ -129,7 +129,7 @@ fn long_transforms_take_passes_that_each_transform() {
     cases.into_par_iter().for_each(|(n, most)| {
         let compiled = Transform::new(Kind::Fft, &[n], &[0]).check(&targets::tiny());
         assert!(compiled.launches() <= most, "{n}: {:?}", compiled.report);
-        assert!(compiled.launches() >= n.ilog(257) as usize + 1);
+        assert!(compiled.launches() > n.ilog(257) as usize);
         assert!(compiled.program.launches.iter().all(|it| it.transforms_per_workgroup > 0));
         let workspace = compiled.program.workspace.eval(&Bindings::default()).unwrap() as usize;
         assert!(workspace <= if most == 1 { 0 } else { 8 * n * 11 / 10 });
