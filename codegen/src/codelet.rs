@@ -119,8 +119,9 @@ fn forward(math: &mut Arithmetic, x: &[Scaled]) -> Vec<Scaled> {
         Method::Split(a) => {
             let parts: Vec<Vec<Scaled>> = (0..a).map(|j| part(j, a)).collect();
             for k in 0..n / a {
-                let column: Vec<Scaled> =
-                    (0..a).map(|j| rotated(math, parts[j][k], j * k, n)).collect();
+                let column =
+                    parts.iter().zip(0..).map(|(part, j)| rotated(math, part[k], j * k, n));
+                let column: Vec<Scaled> = column.collect();
                 (k..n)
                     .step_by(n / a)
                     .zip(forward(math, &column))
