@@ -32,42 +32,98 @@ pub struct Arch {
     pub(crate) stores_in_vmcnt: bool,
     /// Whether every 16-bit result leaves the other half of its register alone.
     pub(crate) keeps_other_half: bool,
+    /// Whether the three work-item IDs share `v0`, rather than taking a register each.
+    pub(crate) packs_work_item_ids: bool,
+    /// Whether the workgroup IDs are in `ttmp9` and `ttmp7`, rather than after the user SGPRs.
+    pub(crate) workgroup_ids_in_ttmps: bool,
+    /// Whether kernels reach scratch with buffer instructions, through a descriptor in SGPRs.
+    pub(crate) scratch_is_buffer: bool,
+    /// Whether each kind of memory operation has its own counter and wait instruction.
+    pub(crate) split_counters: bool,
+    /// Whether two loads from device memory into one register need no wait between them.
+    pub(crate) loads_write_in_order: bool,
 }
 
-static ARCHS: [Arch; 2] = [
+const GFX942: Arch = Arch {
+    name: "gfx942",
+    wave_size: 64,
+    sramecc: Some(true),
+    xnack: Some(false),
+    machine: 0x4c,
+    version: [9, 4],
+    compute_units: 304,
+    l2_bytes: 4 << 20,
+    lds_bytes: 64 << 10,
+    lds_banks: 32,
+    vgpr_granule: 8,
+    sgpr_granule: Some(8),
+    has_agprs: true,
+    stores_in_vmcnt: true,
+    keeps_other_half: false,
+    packs_work_item_ids: true,
+    workgroup_ids_in_ttmps: false,
+    scratch_is_buffer: false,
+    split_counters: false,
+    loads_write_in_order: true,
+};
+
+const GFX1100: Arch = Arch {
+    name: "gfx1100",
+    wave_size: 32,
+    sramecc: None,
+    xnack: None,
+    machine: 0x41,
+    version: [11, 0],
+    compute_units: 48,
+    l2_bytes: 6 << 20,
+    sgpr_granule: None,
+    has_agprs: false,
+    stores_in_vmcnt: false,
+    keeps_other_half: true,
+    ..GFX942
+};
+
+static ARCHS: [Arch; 6] = [
+    GFX942,
+    GFX1100,
     Arch {
-        name: "gfx942",
-        wave_size: 64,
-        sramecc: Some(true),
-        xnack: Some(false),
-        machine: 0x4c,
-        version: [9, 4],
-        compute_units: 304,
-        l2_bytes: 4 << 20,
-        lds_bytes: 64 << 10,
-        lds_banks: 32,
-        vgpr_granule: 8,
-        sgpr_granule: Some(8),
-        has_agprs: true,
-        stores_in_vmcnt: true,
-        keeps_other_half: false,
+        name: "gfx90a",
+        machine: 0x3f,
+        version: [9, 0],
+        compute_units: 104,
+        l2_bytes: 8 << 20,
+        scratch_is_buffer: true,
+        ..GFX942
     },
     Arch {
-        name: "gfx1100",
-        wave_size: 32,
-        sramecc: None,
-        xnack: None,
-        machine: 0x41,
-        version: [11, 0],
-        compute_units: 48,
-        l2_bytes: 6 << 20,
-        lds_bytes: 64 << 10,
-        lds_banks: 32,
-        vgpr_granule: 8,
-        sgpr_granule: None,
-        has_agprs: false,
-        stores_in_vmcnt: false,
-        keeps_other_half: true,
+        name: "gfx950",
+        machine: 0x4f,
+        version: [9, 5],
+        compute_units: 256,
+        lds_bytes: 160 << 10,
+        lds_banks: 64,
+        ..GFX942
+    },
+    Arch {
+        name: "gfx1030",
+        machine: 0x36,
+        version: [10, 3],
+        compute_units: 40,
+        l2_bytes: 4 << 20,
+        packs_work_item_ids: false,
+        scratch_is_buffer: true,
+        ..GFX1100
+    },
+    Arch {
+        name: "gfx1201",
+        machine: 0x4e,
+        version: [12, 0],
+        compute_units: 32,
+        l2_bytes: 8 << 20,
+        workgroup_ids_in_ttmps: true,
+        split_counters: true,
+        loads_write_in_order: false,
+        ..GFX1100
     },
 ];
 

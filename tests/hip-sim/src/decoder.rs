@@ -8,7 +8,7 @@ use crate::syntax::{RegisterLimits, Statement, UNKNOWN, enclosed, integer};
 use crate::wave::{EXEC, SCC, VCC};
 use crate::{Arch, Cause, Error, vector_decoder};
 
-const HINTS: [&str; 14] = [
+const HINTS: [&str; 21] = [
     "s_nop",
     "s_clause",
     "s_delay_alu",
@@ -17,6 +17,13 @@ const HINTS: [&str; 14] = [
     "s_set_inst_prefetch_distance",
     "s_waitcnt_depctr",
     "s_waitcnt_vscnt",
+    "s_wait_alu",
+    "s_wait_storecnt",
+    "s_inst_prefetch",
+    "s_prefetch_inst",
+    "s_prefetch_data",
+    "global_wb",
+    "buffer_wbinvl1_vol",
     "s_dcache_inv",
     "s_gl1_inv",
     "buffer_gl0_inv",
@@ -70,7 +77,10 @@ fn instruction(
     let instruction = match mnemonic {
         _ if HINTS.contains(&mnemonic) => return Ok(Instruction::Hint),
         "s_sendmsg" if s.operands == ["sendmsg(MSG_DEALLOC_VGPRS)"] => Instruction::Hint,
-        "s_waitcnt" => return wait(text),
+        "s_waitcnt" if !arch.split_counters => return wait(text),
+        "global_inv" => return Ok(Instruction::Invalidate),
+        "s_barrier_signal" if is_workgroup_barrier(s) => Instruction::BarrierSignal,
+        "s_barrier_wait" if is_workgroup_barrier(s) => Instruction::BarrierWait,
         "s_endpgm" => Instruction::End,
         "s_barrier" => Instruction::Barrier,
         "s_branch" => branch(None)?,
@@ -89,6 +99,10 @@ fn instruction(
             ("s", name) => match name.split_once('_') {
                 Some(("cbranch", test)) => branch(Some(condition(test, arch)?))?,
                 Some(("load", _)) => Instruction::ScalarLoad(ScalarLoad::decode(s)?),
+                Some(("wait", counters)) if arch.split_counters => split_wait(counters, s)?,
+                _ if name.contains("_f16") || name.contains("_f32") => {
+                    vector_decoder::scalar_float(name, s, arch)?
+                }
                 _ => Instruction::Scalar(ScalarInstruction::decode(name, s)?),
             },
             ("v", name) => vector_decoder::decode(name, s, arch)?,
@@ -115,5 +129,26 @@ fn wait(text: &str) -> Result<Instruction, Cause> {
         let count = text.split_whitespace().find_map(|part| enclosed(part, open, ")"));
         count.map(|count| integer(count).map(|count| count as u32)).transpose()
     };
-    Ok(Instruction::Wait { vm: count("vmcnt(")?, lgkm: count("lgkmcnt(")? })
+    let lgkm = count("lgkmcnt(")?;
+    Ok(Instruction::Wait { vector: count("vmcnt(")?, lds: lgkm, scalar: lgkm })
+}
+
+/// No check depends on when a store to device memory completes, so `storecnt` is not followed.
+fn split_wait(counters: &str, s: &Statement) -> Result<Instruction, Cause> {
+    let count = s.operands.first().map_or(Ok(0), |text| integer(text))? as u32;
+    let (high, low) = (Some(count >> 8 & 63), Some(count & 63));
+    let (vector, lds, scalar) = match counters {
+        "loadcnt" => (low, None, None),
+        "dscnt" | "storecnt_dscnt" => (None, low, None),
+        "kmcnt" => (None, None, low),
+        "loadcnt_dscnt" => (high, low, None),
+        "idle" => (Some(0), Some(0), Some(0)),
+        _ => return Err(UNKNOWN),
+    };
+    Ok(Instruction::Wait { vector, lds, scalar })
+}
+
+/// The workgroup's barrier has the number -1, of 16 or 32 bits.
+fn is_workgroup_barrier(s: &Statement) -> bool {
+    matches!(s.operands[..], ["-1" | "0xffff"])
 }

@@ -6,6 +6,7 @@ use crate::syntax::RegisterLimits;
 /// A value that the hardware puts in the first scalar registers.
 #[derive(Clone, Copy)]
 pub enum UserSgpr {
+    ScratchBuffer,
     DispatchPointer,
     ArgumentPointer,
     ScratchSize,
@@ -15,7 +16,7 @@ pub enum UserSgpr {
 
 /// In the order of their bits in `kernel_code_properties`, with their lengths in registers.
 const USER_SGPRS: [(UserSgpr, u16); 7] = [
-    (UserSgpr::Unsupported, 4), // private segment buffer
+    (UserSgpr::ScratchBuffer, 4),
     (UserSgpr::DispatchPointer, 2),
     (UserSgpr::Unsupported, 2), // queue pointer
     (UserSgpr::ArgumentPointer, 2),
@@ -33,7 +34,9 @@ pub struct Descriptor {
     /// The register of the first workgroup ID.
     pub first_system_sgpr: u16,
     pub workgroup_ids: [bool; 3],
-    /// How many axes of the work-item ID are packed into `v0`.
+    /// The register of the wave's offset into the scratch buffer.
+    pub scratch_offset_sgpr: Option<u16>,
+    /// How many axes of the work-item ID a wave is given.
     pub work_item_axes: usize,
     pub registers: RegisterLimits,
     /// Two bits for f32, then two for f16 and f64: keep denormal sources, keep denormal results.
@@ -71,6 +74,9 @@ impl Descriptor {
             user_sgprs,
             first_system_sgpr,
             workgroup_ids: [7, 8, 9].map(|bit| field(rsrc2, bit, 1) == 1),
+            // It follows the workgroup's IDs and its information word.
+            scratch_offset_sgpr: (arch.scratch_is_buffer && field(rsrc2, 0, 1) == 1)
+                .then(|| first_system_sgpr + field(rsrc2, 7, 4).count_ones() as u16),
             work_item_axes: (field(rsrc2, 11, 2) as usize + 1).min(3),
             registers: RegisterLimits {
                 scalars: scalars as u16,

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::wave::{M0, TTMP};
+
 /// A failed call.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
@@ -110,6 +112,9 @@ pub enum Cause {
         /// The wave that made the earlier access.
         other_wave: usize,
     },
+    /// A wave waits at a split barrier that it has not signalled, or signals it twice.
+    #[error("the barrier's signals and waits do not alternate")]
+    UnpairedBarrier,
     /// Control went somewhere that is not an instruction of the kernel.
     #[error("control leaves the kernel's code")]
     WildJump,
@@ -187,6 +192,7 @@ impl fmt::Display for Register {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Register::Vector(index) => write!(f, "v{index}"),
+            Register::Scalar(index @ TTMP..M0) => write!(f, "ttmp{}", index - TTMP),
             Register::Scalar(index) => {
                 match crate::syntax::SPECIAL_REGISTERS.iter().find(|special| special.1 == index) {
                     Some((name, _)) => f.write_str(name),

@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use half::f16;
+use half::{bf16, f16};
 
 use crate::lanes::{
     Lane, Operation, binary, comparison, fused, low_bits, ordering, quaternary, ternary, unary,
@@ -100,6 +100,10 @@ pub fn lookup(name: &str) -> Option<Operation> {
     match name.rsplit_once('_')? {
         ("pack_b32", "f16") => Some(binary(|a: f16, b: f16| (a.raw() | b.raw() << 16) as u32)),
         ("ldexp", "f16") => Some(binary(|a: f16, power: i16| a.scale(power.into()))),
+        // Unlike a fused one, this rounds its product, and flushes denormals in every mode.
+        ("mad" | "mac" | "madak" | "madmk", "f32") => {
+            Some(ternary(|a: f32, b: f32, c: f32| flush(flush(flush(a) * flush(b)) + flush(c))))
+        }
         (stem, "f16") => arithmetic::<f16>(stem),
         (stem, "f32") => arithmetic::<f32>(stem).or_else(|| division::<f32>(stem, 96, 64)),
         (stem, "f64") => arithmetic::<f64>(stem).or_else(|| division::<f64>(stem, 768, 128)),
@@ -146,10 +150,13 @@ fn arithmetic<F: Float>(stem: &str) -> Option<Operation> {
     })
 }
 
+fn flush<F: Float>(a: F) -> F {
+    if a.is_tiny() { F::narrow(0f64.copysign(a.wide())) } else { a }
+}
+
 /// The hardware's f32 approximations flush denormals, and its f64 ones are good to 2^29 units in
 /// the last place. Both are imitated, so that code which omits the refinement shows it.
 fn approximation<F: Float>(a: F, f: fn(f64) -> f64) -> F {
-    let flush = |a: F| if a.is_tiny() { F::narrow(0f64.copysign(a.wide())) } else { a };
     match F::TYPE.bits {
         32 => flush(F::narrow(f(flush(a).wide()))),
         // From a rough start, Newton's iteration cannot round the reciprocal of a significand of
@@ -250,6 +257,8 @@ fn div_fixup<F: Float>(quotient: F, denominator: F, numerator: F) -> F {
 /// Conversions to integers truncate and saturate, and take NaN to zero, as Rust's casts do.
 fn conversion(types: &str) -> Option<Operation> {
     Some(match types {
+        "bf16_f32" => unary(|a: f32| bf16::from_f32(a).to_bits()),
+        "f32_bf16" => unary(|a: u16| bf16::from_bits(a).to_f32()),
         "f32_i32" => unary(|a: i32| a as f32),
         "f32_u32" => unary(|a: u32| a as f32),
         "f32_f16" => unary(f16::to_f32),

@@ -7,16 +7,19 @@ use crate::vector_unit::{LaneMove, VectorInstruction};
 
 pub enum Instruction {
     Scalar(ScalarInstruction),
+    /// Floating point in the scalar unit, which borrows the vector unit's arithmetic.
+    ScalarFloat(Box<VectorInstruction>),
     Vector(Box<VectorInstruction>),
     /// Two operations that both read before either writes: packed arithmetic, or dual issue.
     VectorPair(Box<[VectorInstruction; 2]>),
     LaneMove(LaneMove),
     ScalarLoad(ScalarLoad),
     Transfer(Transfer),
-    /// Waits until at most this many operations are outstanding in `vmcnt` and `lgkmcnt`.
+    /// Waits until at most this many operations are outstanding in each queue.
     Wait {
-        vm: Option<u32>,
-        lgkm: Option<u32>,
+        vector: Option<u32>,
+        lds: Option<u32>,
+        scalar: Option<u32>,
     },
     Branch {
         condition: Option<Condition>,
@@ -32,6 +35,12 @@ pub enum Instruction {
         value: u32,
     },
     Barrier,
+    /// The first half of a split barrier: the wave arrives, and goes on.
+    BarrierSignal,
+    /// The second half: the wave waits until all have arrived.
+    BarrierWait,
+    /// A cache invalidation that takes a place among the loads.
+    Invalidate,
     /// Affects only timing or caches, of which the simulator has neither.
     Hint,
     End,

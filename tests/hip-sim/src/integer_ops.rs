@@ -21,6 +21,25 @@ pub fn lookup(name: &str, saturate: bool) -> Option<Operation> {
     }
 }
 
+/// Any function of three bits, applied to each position. The first source is the top bit of the
+/// index into `table`.
+pub fn truth_table(ty: &str, table: u8) -> Option<Operation> {
+    let f = move |a: u32, b: u32, c: u32| {
+        let rows = (0..8).filter(|row| table >> row & 1 == 1);
+        let literal = |value: u32, set: u8| if set != 0 { value } else { !value };
+        rows.fold(0, |all, row| {
+            all | literal(a, row & 4) & literal(b, row & 2) & literal(c, row & 1)
+        })
+    };
+    match ty {
+        "b32" => Some(ternary(f)),
+        "b16" => {
+            Some(ternary(move |a: u16, b: u16, c: u16| f(a.into(), b.into(), c.into()) as u16))
+        }
+        _ => None,
+    }
+}
+
 /// Operations that exist at several widths, signed and unsigned.
 fn family<T: Lane + Ord + Into<i64>>(stem: &str, saturate: bool) -> Option<Operation> {
     let bits = T::TYPE.bits;

@@ -11,6 +11,9 @@ use crate::{Arch, Cause, Counters, Origin, Space};
 const TRANSACTION_BYTES: u64 = 64;
 const CACHE_POLICIES: [&str; 6] = ["glc", "slc", "dlc", "sc0", "sc1", "nt"];
 
+/// The descriptor of the scratch buffer: a base address, then a word that tells it from others.
+pub const SCRATCH_BUFFER: [u64; 2] = [0x5c00_0000_0000, 0x00e0_0000_ffff_ffff];
+
 /// The memories that a workgroup's waves see.
 pub struct Memories<'a> {
     pub arch: &'a Arch,
@@ -24,6 +27,8 @@ pub struct Memories<'a> {
 
 pub struct ScalarLoad {
     registers: (u16, u16),
+    /// Bytes of memory for each register, and whether they are extended by their sign.
+    size: (usize, bool),
     base: u16,
     offset: Place,
     constant: i64,
@@ -36,6 +41,8 @@ pub struct Transfer {
     /// The address is the sum of these two, each with whether it has 64 bits, and a part's offset.
     vector_address: Option<(u16, bool)>,
     scalar_address: Option<(u16, bool)>,
+    /// A buffer instruction's descriptor, and its offset for the whole wave.
+    buffer: Option<(u16, Place)>,
     /// The first data register and the offset of each part. Only LDS has forms with two.
     parts: Vec<(u16, i64)>,
     /// Registers in each part.
@@ -50,13 +57,17 @@ fn ignore_cache_policy(s: &mut Statement) {
     for policy in CACHE_POLICIES {
         s.flag(policy);
     }
+    s.value("th");
+    s.value("scope");
 }
 
 impl ScalarLoad {
     pub fn decode(s: &mut Statement) -> Result<Self, Cause> {
         ignore_cache_policy(s);
         let data = s.operand(0)?;
+        let narrow = s.mnemonic.strip_prefix("s_load_").and_then(size).filter(|size| size.0 < 4);
         Ok(ScalarLoad {
+            size: narrow.unwrap_or((4, false)),
             registers: (s.scalar(data)?, s.registers(data)?.1),
             base: s.scalar(s.operand(1)?)?,
             offset: s.place(s.operand(2)?, u32::TYPE)?,
@@ -68,15 +79,16 @@ impl ScalarLoad {
         let base = wave.scalar(self.base, true)?.defined()?;
         let offset = wave.uniform(self.offset, false)?.defined()?;
         let address = base.wrapping_add(offset).wrapping_add_signed(self.constant);
-        if !address.is_multiple_of(4) {
+        let (each, signed) = self.size;
+        if !address.is_multiple_of(each as u64) {
             return Err(Cause::Misaligned(address).into());
         }
         let ((first, words), space) = (self.registers, Space::Global);
-        let bytes = 4 * usize::from(words);
+        let bytes = each * usize::from(words);
         // Compilers widen a load to a power of two if it is aligned to that, since it then stays
         // within its page. What lies beyond the allocation is unwritten.
         let used = match words {
-            _ if !address.is_multiple_of(bytes as u64) => bytes,
+            _ if each < 4 || words == 3 || !address.is_multiple_of(bytes as u64) => bytes,
             1 => 1,
             _ => bytes / 2 + 1,
         };
@@ -84,9 +96,15 @@ impl ScalarLoad {
             memory.find(address, used).ok_or(Cause::OutOfBounds { space, address, bytes })?;
         let ticket = wave.issue(Queue::Scalar);
         for (register, offset) in (first..first + words).zip((0..).step_by(4)) {
-            let word = allocation.cells.load(at + offset, 4);
+            let word = allocation.cells.load(at + offset, each);
             let origin = Origin::Load { space, address: address + offset as u64, pc };
-            let (value, undefined) = (word.value.into(), word.undefined_bits().into());
+            let (mut value, mut undefined) = (word.value.into(), word.undefined_bits().into());
+            if each < 4 && word.undefined != 0 {
+                undefined = u64::MAX;
+            }
+            if signed {
+                value = sign_extend(value, 8 * each as u32);
+            }
             wave.load_scalar(register, Scalar { value, undefined, origin }, ticket)?;
         }
         Ok(())
@@ -108,13 +126,28 @@ fn size(name: &str) -> Option<(usize, bool)> {
     })
 }
 
+/// How far a buffer instruction's scalar operands reach into each lane's scratch. The buffer
+/// interleaves the lanes word by word, so they count a whole wave's bytes.
+fn scratch_offset(wave: &Wave, (descriptor, offset): (u16, Place)) -> Result<u64, Trap> {
+    let base = wave.scalar(descriptor, true)?.defined()?;
+    let start = base.wrapping_add(wave.uniform(offset, false)?.defined()? & u64::from(u32::MAX));
+    let (distance, lanes) = (start.wrapping_sub(wave.scratch_base), wave.lanes as u64);
+    let is_scratch = wave.scalar(descriptor + 2, true)?.defined()? == SCRATCH_BUFFER[1];
+    if is_scratch && distance.is_multiple_of(4 * lanes) {
+        Ok(distance / lanes)
+    } else {
+        Err(UNKNOWN.into())
+    }
+}
+
 impl Transfer {
     /// The mnemonic is `prefix`, an underscore and `name`.
     pub fn decode(prefix: &str, name: &str, s: &mut Statement, arch: &Arch) -> Result<Self, Cause> {
         let space = match prefix {
             "global" => Space::Global,
             "ds" => Space::Lds,
-            "scratch" => Space::Scratch,
+            "scratch" if !arch.scratch_is_buffer => Space::Scratch,
+            "buffer" if arch.scratch_is_buffer => Space::Scratch,
             _ => return Err(UNKNOWN),
         };
         let (mut store, mut width, mut halves, mut stride) = (None, None, WHOLE, None);
@@ -140,7 +173,13 @@ impl Transfer {
         ignore_cache_policy(s);
 
         let words = bytes.div_ceil(4) as u16;
-        let data = s.vector(s.operand(usize::from(store))?)?;
+        let buffer = match prefix {
+            "buffer" if s.flag("offen") == (s.operand(1)? == "off") => return Err(UNKNOWN),
+            "buffer" => Some((s.scalar(s.operand(2)?)?, s.place(s.operand(3)?, u32::TYPE)?)),
+            _ => None,
+        };
+        let address_first = store && buffer.is_none();
+        let data = s.vector(s.operand(usize::from(address_first))?)?;
         let parts = match stride {
             None => vec![(data, s.number("offset")?)],
             Some(stride) => {
@@ -155,15 +194,19 @@ impl Transfer {
                 text => Some((register(s, text)?, s.registers(text)?.1 == 2)),
             })
         };
-        let vector_address = address(usize::from(!store), |s, text| s.vector(text))?;
-        let scalar_address =
-            if space == Space::Lds { None } else { address(2, |s, text| s.scalar(text))? };
+        let vector_address = address(usize::from(!address_first), |s, text| s.vector(text))?;
+        let scalar_address = if space == Space::Lds || buffer.is_some() {
+            None
+        } else {
+            address(2, |s, text| s.scalar(text))?
+        };
         let bytes = bytes.min(4);
         Ok(Transfer {
             space,
             store,
             vector_address,
             scalar_address,
+            buffer,
             parts,
             words,
             bytes,
@@ -181,7 +224,7 @@ impl Transfer {
     fn bases(&self, wave: &Wave) -> Result<[u64; 64], Trap> {
         let base = match self.scalar_address {
             Some((index, wide)) => wave.scalar(index, wide)?.defined()?,
-            None => 0,
+            None => self.buffer.map_or(Ok(0), |buffer| scratch_offset(wave, buffer))?,
         };
         let mut bases = [base; 64];
         if let Some((index, wide)) = self.vector_address {
@@ -205,6 +248,11 @@ impl Transfer {
         pc: u64,
     ) -> Result<(), Trap> {
         let (bases, exec, space, bytes) = (self.bases(wave)?, wave.exec(), self.space, self.bytes);
+        if !self.store && space != Space::Lds && !m.arch.loads_write_in_order {
+            for register in (self.parts[0].0..).take(self.words.into()) {
+                wave.vector(register, self.halves.clone())?;
+            }
+        }
         let ticket = match space {
             Space::Lds => wave.issue(Queue::Lds),
             _ if self.store && !m.arch.stores_in_vmcnt => Ticket::default(),

@@ -88,10 +88,12 @@ pub fn lookup(stem: &str, suffix: &str) -> Option<ScalarOperation> {
     let (compute, scc, spread): (Compute, _, _) = match stem {
         "mov" => (|a, _, _, _| a, Kept, Bitwise),
         "cselect" | "cmov" => (|a, b, c, _| if c != 0 { a } else { b }, Kept, Bitwise),
-        "add" => (|a, b, _, _| a.wrapping_add(b), Overflow, All),
-        "sub" => (|a, b, _, _| a.wrapping_sub(b), Overflow, All),
-        "addc" => (|a, b, c, _| a + b + c, Overflow, All),
-        "subb" => (|a, b, c, _| a.wrapping_sub(b + c), Overflow, All),
+        "add_nc" => (|a, b, _, _| a.wrapping_add(b), Kept, All),
+        "sub_nc" => (|a, b, _, _| a.wrapping_sub(b), Kept, All),
+        "add" | "add_co" => (|a, b, _, _| a.wrapping_add(b), Overflow, All),
+        "sub" | "sub_co" => (|a, b, _, _| a.wrapping_sub(b), Overflow, All),
+        "addc" | "add_co_ci" => (|a, b, c, _| a + b + c, Overflow, All),
+        "subb" | "sub_co_ci" => (|a, b, c, _| a.wrapping_sub(b + c), Overflow, All),
         "lshl1_add" => (|a, b, _, _| (a << 1) + b, Overflow, All),
         "lshl2_add" => (|a, b, _, _| (a << 2) + b, Overflow, All),
         "lshl3_add" => (|a, b, _, _| (a << 3) + b, Overflow, All),
@@ -139,6 +141,6 @@ pub fn lookup(stem: &str, suffix: &str) -> Option<ScalarOperation> {
         _ if stem.ends_with("_i32") => ([ty; 2], word),
         _ => ([ty; 2], ty),
     };
-    let reads_scc = matches!(stem, "cselect" | "cmov" | "addc" | "subb");
+    let reads_scc = matches!(stem, "cselect" | "cmov" | "addc" | "subb") || stem.ends_with("_ci");
     Some(ScalarOperation { compute, sources, result, scc, reads_scc, spread })
 }

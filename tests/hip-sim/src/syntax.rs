@@ -3,7 +3,7 @@
 use half::f16;
 
 use crate::lanes::{Kind, Type};
-use crate::wave::{EXEC, M0, NULL, SCC, VCC};
+use crate::wave::{EXEC, M0, NULL, SCC, TTMP, VCC};
 use crate::{Cause, Register};
 
 /// The error of everything that fails to decode.
@@ -133,13 +133,14 @@ impl<'a> Statement<'a> {
         if let Some(&(name, index)) = SPECIAL_REGISTERS.iter().find(|special| special.0 == text) {
             return Ok((Register::Scalar(index), 1 + u16::from(matches!(name, "vcc" | "exec"))));
         }
-        let (file, range) = text.split_at_checked(1).ok_or(UNKNOWN)?;
+        let (file, range) = text.split_at(text.find(|c: char| !c.is_alphabetic()).ok_or(UNKNOWN)?);
         let bounds = enclosed(range, "[", "]").and_then(|range| range.split_once(':'));
         let (first, last) = bounds.unwrap_or((range, range));
         let number = |text: &str| text.parse::<u8>().map(u16::from).map_err(|_| UNKNOWN);
         let (first, last, limits) = (number(first)?, number(last)?, self.limits);
         let (register, base, limit): (fn(u16) -> Register, _, _) = match file {
             "s" => (Register::Scalar, 0, limits.scalars),
+            "ttmp" => (Register::Scalar, TTMP, M0),
             "v" => (Register::Vector, 0, limits.first_agpr),
             "a" => (Register::Vector, limits.first_agpr, limits.vectors),
             _ => return Err(UNKNOWN),

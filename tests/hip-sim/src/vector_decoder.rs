@@ -6,7 +6,7 @@ use crate::instruction::Instruction;
 use crate::lanes::{Kind, Lane, Operation, Type, ternary};
 use crate::syntax::{Place, Statement, UNKNOWN, enclosed};
 use crate::vector_unit::{Destination, Field, LaneMove, Rest, Source, VectorInstruction};
-use crate::wave::NULL;
+use crate::wave::{NULL, SCC};
 use crate::{Arch, Cause, float_ops, integer_ops};
 
 /// `name` is the mnemonic without `v_`.
@@ -31,12 +31,23 @@ pub fn decode(name: &str, s: &mut Statement, arch: &Arch) -> Result<Instruction,
             s.operands.reverse();
             pair([first, plain(&mov, s, arch)?])
         }
+        "cvt_pk_f16_f32" | "cvt_pk_bf16_f32" => pair(narrowing(&name.replace("pk_", ""), s)?),
+        _ if name.starts_with("s_") => Instruction::Vector(Box::new(plain(&name[2..], s, arch)?)),
         _ if name.starts_with("fma_mix") => Instruction::Vector(Box::new(mixed(name, s)?)),
         _ => match name.strip_prefix("pk_") {
             Some(name) => pair(packed(name, s)?),
             None => Instruction::Vector(Box::new(plain(name, s, arch)?)),
         },
     })
+}
+
+/// A floating-point instruction of the scalar unit. `name` is the mnemonic without `s_`.
+pub fn scalar_float(name: &str, s: &mut Statement, arch: &Arch) -> Result<Instruction, Cause> {
+    let mut instruction = plain(&name.replace("cvt_hi_", "cvt_"), s, arch)?;
+    if name.starts_with("cvt_hi_") {
+        instruction.sources[0].field = Field::half(true);
+    }
+    Ok(Instruction::ScalarFloat(Box::new(instruction)))
 }
 
 /// The two halves of a dual-issue instruction.
@@ -57,6 +68,8 @@ fn start(operation: Operation, destination: Destination, clamp: bool) -> VectorI
 }
 
 fn operation(name: &str, clamp: bool) -> Result<Operation, Cause> {
+    // gfx12 renames these, and leaves their arithmetic as it was.
+    let name = &name.replace("_num_", "_").replace("mad_co_", "mad_");
     float_ops::lookup(name).or_else(|| integer_ops::lookup(name, clamp)).ok_or(UNKNOWN)
 }
 
@@ -96,19 +109,26 @@ fn plain(name: &str, s: &mut Statement, arch: &Arch) -> Result<VectorInstruction
     let also_exec = name.starts_with("cmpx_");
     let name = name.replace("_nc_", "_").replace("cmpx_", "cmp_");
     let clamp = s.flag("clamp");
-    let operation = operation(&name, clamp)?;
+    let operation = match name.strip_prefix("bitop3_") {
+        Some(ty) => integer_ops::truth_table(ty, s.number("bitop3")? as u8).ok_or(UNKNOWN)?,
+        None => operation(&name, clamp)?,
+    };
     let (types, result) = (operation.sources.clone(), operation.result);
     let op_sel = s.bits("op_sel", false);
     let mut operands = s.operands.clone();
     // Operands that the assembly leaves out.
-    if name.starts_with("fmac_") {
+    if name.starts_with("fmac_") || name.starts_with("mac_") {
         operands.push(s.operand(0)?);
     } else if name.starts_with("div_fmas_") || s.mnemonic == "v_dual_cndmask_b32" {
         operands.push("vcc");
     }
     let mut operands = operands.into_iter();
 
-    let destination = if also_exec && operands.len() == types.len() {
+    let destination = if s.mnemonic.starts_with("s_cmp_") {
+        Destination::Scalar(SCC)
+    } else if s.mnemonic.starts_with("s_") || s.mnemonic.starts_with("v_s_") {
+        Destination::Scalar(s.scalar(operands.next().ok_or(UNKNOWN)?)?)
+    } else if also_exec && operands.len() == types.len() {
         Destination::Mask { index: NULL, also_exec }
     } else if result.kind == Kind::Mask {
         Destination::Mask { index: s.scalar(operands.next().ok_or(UNKNOWN)?)?, also_exec }
@@ -188,6 +208,18 @@ fn packed(name: &str, s: &mut Statement) -> Result<[VectorInstruction; 2], Cause
             instruction.sources.push(source);
         }
         Ok(instruction)
+    });
+    Ok([low?, high?])
+}
+
+/// Converts each of two sources into its own half, so that an unused one may be undefined.
+fn narrowing(name: &str, s: &Statement) -> Result<[VectorInstruction; 2], Cause> {
+    let index = s.vector(s.operand(0)?)?;
+    let [low, high] = [0, 1].map(|part: usize| {
+        let field = Field::half(part == 1);
+        let destination = Destination::Vector { index, field, rest: Rest::Keep };
+        let sources = vec![source(s, s.operand(part + 1)?, f32::TYPE)?];
+        Ok(VectorInstruction { sources, ..start(operation(name, false)?, destination, false) })
     });
     Ok([low?, high?])
 }

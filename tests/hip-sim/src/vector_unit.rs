@@ -37,8 +37,17 @@ pub enum Rest {
 
 #[derive(Clone, Copy)]
 pub enum Destination {
-    Vector { index: u16, field: Field, rest: Rest },
-    Mask { index: u16, also_exec: bool },
+    Vector {
+        index: u16,
+        field: Field,
+        rest: Rest,
+    },
+    Mask {
+        index: u16,
+        also_exec: bool,
+    },
+    /// One value for the whole wave, whatever the execution mask is.
+    Scalar(u16),
 }
 
 pub struct VectorInstruction {
@@ -175,7 +184,7 @@ impl Source {
 impl VectorInstruction {
     /// Leaves the result in `frame`, and changes no register.
     pub fn compute(&self, wave: &Wave, frame: &mut Frame) -> Result<Taint, Trap> {
-        let exec = wave.exec();
+        let exec = if matches!(self.destination, Destination::Scalar(_)) { 1 } else { wave.exec() };
         let mut result = Taint { words: [0; 2], origin: Scalar::from(0).origin };
         let mut chosen = [u64::MAX; 4];
         // Backwards, so that a selection's mask is known before the values that it chooses from.
@@ -242,6 +251,11 @@ impl VectorInstruction {
         }
         let (index, field, rest) = match self.destination {
             Destination::Vector { index, field, rest } => (index, field, rest),
+            Destination::Scalar(index) => {
+                let (value, undefined) = (frame.result[0][0].into(), taint.words[0].wrapping_neg());
+                let scalar = Scalar { value, undefined, origin: taint.origin };
+                return wave.set_scalar(index, false, scalar);
+            }
             Destination::Mask { index, also_exec } => {
                 let mask = mask(&frame.result[0]);
                 wave.set_scalar(index, lanes == 64, mask)?;

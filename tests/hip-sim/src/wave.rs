@@ -12,6 +12,8 @@ use crate::syntax::Place;
 use crate::{Cause, Origin, Register};
 
 pub const VCC: u16 = 106;
+/// The first of the 16 trap temporaries.
+pub const TTMP: u16 = 108;
 pub const M0: u16 = 124;
 pub const EXEC: u16 = 126;
 pub const SCC: u16 = 128;
@@ -68,6 +70,10 @@ pub struct Wave {
     pub executed: u32,
     pub ended: bool,
     pub denormal_mode: u32,
+    /// Between the halves of a split barrier, the LDS operations that were complete at the first.
+    pub signalled: Option<u32>,
+    /// Where the wave's part of the scratch buffer starts.
+    pub scratch_base: u64,
     scalars: Vec<(Scalar, Ticket)>,
     vectors: Vec<Vector>,
     issued: [u32; 3],
@@ -129,6 +135,8 @@ impl Wave {
             executed: 0,
             ended: false,
             denormal_mode: 0,
+            signalled: None,
+            scratch_base: 0,
             scalars: vec![(0.into(), Ticket::default()); SCALARS.into()],
             vectors: vec![vector; vectors.into()],
             issued: [0; 3],
@@ -138,7 +146,7 @@ impl Wave {
 
     /// Returns to the first instruction, with every register undefined but the execution mask.
     pub fn reset(&mut self, work_items: usize, denormal_mode: u32) {
-        (self.next, self.executed, self.ended) = (0, 0, false);
+        (self.next, self.executed, self.ended, self.signalled) = (0, 0, false, None);
         (self.issued, self.retired, self.denormal_mode) = ([0; 3], [0; 3], denormal_mode);
         for (index, slot) in (0..).zip(&mut self.scalars) {
             let origin = Origin::Register(Register::Scalar(index));

@@ -7,8 +7,8 @@ use crate::instruction::{Condition, Instruction, Program};
 use crate::lanes::Frame;
 use crate::lds::Lds;
 use crate::memory::{AddressSpace, Cells};
-use crate::memory_unit::Memories;
-use crate::wave::{Queue, WHOLE, Wave};
+use crate::memory_unit::{Memories, SCRATCH_BUFFER};
+use crate::wave::{Queue, TTMP, WHOLE, Wave};
 use crate::{Arch, Cause, Counters, Error, Fault, Launch, Origin, Space};
 
 /// Ends an endless loop. It also keeps instruction numbers within an LDS stamp.
@@ -53,27 +53,55 @@ impl Dispatch<'_> {
         let mut register = 0;
         for &(sgpr, words) in &descriptor.user_sgprs {
             let value = match sgpr {
+                UserSgpr::ScratchBuffer if self.arch.scratch_is_buffer => {
+                    wave.set_scalar(register + 2, true, SCRATCH_BUFFER[1].into())?;
+                    Some(SCRATCH_BUFFER[0])
+                }
                 UserSgpr::DispatchPointer => Some(self.packet),
                 UserSgpr::ArgumentPointer => Some(self.arguments),
                 UserSgpr::ScratchSize => Some(descriptor.scratch_bytes.into()),
-                UserSgpr::Unsupported => None,
+                UserSgpr::ScratchBuffer | UserSgpr::Unsupported => None,
             };
             if let Some(value) = value {
-                wave.set_scalar(register, words == 2, value.into())?;
+                wave.set_scalar(register, words >= 2, value.into())?;
             }
             register += words;
         }
-        let ids = workgroup.into_iter().zip(descriptor.workgroup_ids).filter(|id| id.1);
-        for (register, (id, _)) in (descriptor.first_system_sgpr..).zip(ids) {
-            wave.set_scalar(register, false, id.into())?;
+        // No wave's offset is zero, so that a kernel which does not add it always faults.
+        let offset = (first + wave.lanes) as u64 * u64::from(descriptor.scratch_bytes);
+        wave.scratch_base = SCRATCH_BUFFER[0] + offset;
+        if let Some(register) = descriptor.scratch_offset_sgpr {
+            wave.set_scalar(register, false, offset.into())?;
         }
+        self.set_workgroup_ids(wave, workgroup)?;
+        self.set_work_item_ids(wave, first as u32)
+    }
+
+    fn set_workgroup_ids(&self, wave: &mut Wave, workgroup: [u64; 3]) -> Result<(), Trap> {
+        let descriptor = &self.info.descriptor;
+        let [x, y, z] = [0, 1, 2].map(|i| descriptor.workgroup_ids[i].then_some(workgroup[i]));
+        if self.arch.workgroup_ids_in_ttmps {
+            let yz = y.or(z).map(|_| y.unwrap_or(0) & 0xffff | z.unwrap_or(0) << 16);
+            let mut ids = [(9, x), (7, yz)].into_iter().filter_map(|(n, id)| Some((TTMP + n, id?)));
+            ids.try_for_each(|(register, id)| wave.set_scalar(register, false, id.into()))
+        } else {
+            let mut ids = (descriptor.first_system_sgpr..).zip([x, y, z].into_iter().flatten());
+            ids.try_for_each(|(register, id)| wave.set_scalar(register, false, id.into()))
+        }
+    }
+
+    fn set_work_item_ids(&self, wave: &mut Wave, first: u32) -> Result<(), Trap> {
         let ([x, y, _], exec) = (self.launch.block, wave.exec());
-        let ids = wave.vector_mut(0, WHOLE)?;
-        for (item, packed) in (first as u32..).zip(&mut ids.lanes) {
-            let axes = [item % x, item / x % y, item / (x * y)];
-            *packed = axes[..descriptor.work_item_axes].iter().rfold(0, |all, id| all << 10 | id);
+        let given = &[0, 1, 2][..self.info.descriptor.work_item_axes];
+        let together = if self.arch.packs_work_item_ids { 3 } else { 1 };
+        for (register, axes) in (0..).zip(given.chunks(together)) {
+            let vector = wave.vector_mut(register, WHOLE)?;
+            for (item, packed) in (first..).zip(&mut vector.lanes) {
+                let ids = [item % x, item / x % y, item / (x * y)];
+                *packed = axes.iter().rfold(0, |all, &axis| all << 10 | ids[axis]);
+            }
+            vector.undefined = [!exec; 2];
         }
-        ids.undefined = [!exec; 2];
         Ok(())
     }
 
@@ -140,8 +168,9 @@ impl<'a> Workgroup<'a> {
                 let race = early.then(|| faults.find(|f| matches!(f.cause, Cause::LdsRace { .. })));
                 return Err(race.flatten().unwrap_or(first));
             }
-            for (index, wave) in waves.iter().enumerate() {
-                unit.memories.lds.publish(index, wave.retired(Queue::Lds));
+            for (index, wave) in waves.iter_mut().enumerate() {
+                let complete = wave.signalled.take().unwrap_or(wave.retired(Queue::Lds));
+                unit.memories.lds.publish(index, complete);
             }
         }
         Ok(())
@@ -164,7 +193,7 @@ impl ComputeUnit<'_> {
                 None => Some(wave.next + 1).filter(|&next| next < program.instructions.len()),
             };
             wave.next = next.ok_or(Cause::WildJump)?;
-            if matches!(instruction, Instruction::Barrier) {
+            if matches!(instruction, Instruction::Barrier | Instruction::BarrierWait) {
                 return Ok(());
             }
         }
@@ -200,6 +229,11 @@ impl ComputeUnit<'_> {
                 counters.scalar += 1;
                 scalar.run(wave)?;
             }
+            Instruction::ScalarFloat(scalar) => {
+                counters.scalar += 1;
+                let taint = scalar.compute(wave, x)?;
+                scalar.commit(wave, x, taint)?;
+            }
             Instruction::GetPc(register) => {
                 counters.scalar += 1;
                 wave.set_scalar(*register, true, (dispatch.image + pc + 4).into())?;
@@ -223,10 +257,10 @@ impl ComputeUnit<'_> {
                 let target = wave.scalar(*register, true)?.defined()?;
                 return Ok(Some(target.wrapping_sub(dispatch.image)));
             }
-            Instruction::Wait { vm, lgkm } => {
+            Instruction::Wait { vector, lds, scalar } => {
                 counters.other += 1;
                 for (queue, count) in
-                    [(Queue::Vector, vm), (Queue::Lds, lgkm), (Queue::Scalar, lgkm)]
+                    [(Queue::Vector, vector), (Queue::Lds, lds), (Queue::Scalar, scalar)]
                 {
                     if let Some(outstanding) = *count {
                         wave.wait(queue, outstanding);
@@ -234,6 +268,20 @@ impl ComputeUnit<'_> {
                 }
             }
             Instruction::Barrier => counters.barriers += 1,
+            Instruction::BarrierSignal => {
+                counters.other += 1;
+                if wave.signalled.replace(wave.retired(Queue::Lds)).is_some() {
+                    return Err(Cause::UnpairedBarrier.into());
+                }
+            }
+            Instruction::BarrierWait => {
+                counters.barriers += 1;
+                wave.signalled.ok_or(Cause::UnpairedBarrier)?;
+            }
+            Instruction::Invalidate => {
+                counters.other += 1;
+                wave.issue(Queue::Vector);
+            }
             Instruction::Hint => counters.other += 1,
             Instruction::End => {
                 counters.other += 1;

@@ -129,12 +129,13 @@ fn agrees_with_the_host(arch: &str) {
     assert!(cases > 100 && failures.is_empty(), "{}", failures.join("\n"));
 }
 
-#[test]
-fn gfx942_agrees_with_the_host() {
-    agrees_with_the_host("gfx942");
+macro_rules! tests {
+    ($($arch:ident),*) => {$(
+        #[test]
+        fn $arch() {
+            agrees_with_the_host(stringify!($arch));
+        }
+    )*};
 }
 
-#[test]
-fn gfx1100_agrees_with_the_host() {
-    agrees_with_the_host("gfx1100");
-}
+tests!(gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1201);

@@ -25,8 +25,20 @@ impl Built {
         run(self.arch, &self.object, kernel, Launch::linear(1, items), input)
     }
 
+    fn is_gfx12(&self) -> bool {
+        self.arch.name.starts_with("gfx12")
+    }
+
+    fn banks(&self) -> u64 {
+        if self.arch.name == "gfx950" { 64 } else { 32 }
+    }
+
     /// The fault of `reverse`, once the first line with `text` after `anchor` is replaced.
     fn edited(&self, anchor: &str, text: &str, replacement: &str) -> Fault {
+        fault(self.run_edited(anchor, text, replacement))
+    }
+
+    fn run_edited(&self, anchor: &str, text: &str, replacement: &str) -> Result<Vec<f32>, Error> {
         let mut lines: Vec<_> = self.assembly.lines().collect();
         let find = |from: usize, text| {
             from + lines[from..].iter().position(|line| line.contains(text)).expect(text)
@@ -35,7 +47,7 @@ impl Built {
         let replacement = replacement.replace("LINE", lines[index]);
         lines[index] = &replacement;
         let object = link(&lines.join("\n"), self.arch);
-        fault(run(self.arch, &object, "reverse", Launch::linear(2, 256), &ramp(512)))
+        Ok(run(self.arch, &object, "reverse", Launch::linear(2, 256), &ramp(512))?.0)
     }
 }
 
@@ -59,13 +71,16 @@ fn reversed(values: &[f32], block: usize) -> Vec<f32> {
 
 #[test]
 fn a_sound_kernel_runs_and_is_counted() {
-    for Built { arch, object, .. } in &*BUILT {
+    for built @ Built { arch, object, .. } in &*BUILT {
         let input = ramp(1024);
         let (output, c) = run(arch, object, "reverse", Launch::linear(4, 256), &input).unwrap();
         assert_eq!(output, reversed(&input, 256));
         let waves = 1024 / arch.wave_size as u64;
         assert_eq!([c.waves, c.barriers, c.global_loads, c.global_stores], [waves; 4]);
-        assert_eq!([c.lds, c.lds_cycles, c.lds_conflict_cycles], [2 * waves, 64, 0]);
+        assert_eq!(
+            [c.lds, c.lds_cycles, c.lds_conflict_cycles],
+            [2 * waves, 2048 / built.banks(), 0]
+        );
         assert_eq!([c.bytes_loaded, c.bytes_stored], [4096; 2]);
         assert_eq!([c.load_transactions, c.store_transactions], [64; 2]);
     }
@@ -74,25 +89,77 @@ fn a_sound_kernel_runs_and_is_counted() {
 #[test]
 fn a_removed_wait_is_caught() {
     for built in &*BUILT {
-        assert_cause!(
-            built.edited("s_load", "lgkmcnt", ""),
-            Cause::MissingWait(Register::Scalar(_))
-        );
-        for (anchor, wait) in [("global_load", "vmcnt"), ("s_barrier", "lgkmcnt")] {
+        let [scalar, vector, lds, lax] = match built.is_gfx12() {
+            true => ["kmcnt", "loadcnt", "dscnt", "s_wait_loadcnt 1"],
+            false => ["lgkmcnt", "vmcnt", "lgkmcnt", "s_waitcnt vmcnt(1)"],
+        };
+        assert_cause!(built.edited("s_load", scalar, ""), Cause::MissingWait(Register::Scalar(_)));
+        for (anchor, wait) in [("global_load", vector), ("s_barrier", lds)] {
             assert_cause!(built.edited(anchor, wait, ""), Cause::MissingWait(Register::Vector(_)));
         }
-        let too_lax = built.edited("global_load", "vmcnt", "s_waitcnt vmcnt(1)");
+        let too_lax = built.edited("global_load", vector, lax);
         assert_cause!(too_lax, Cause::MissingWait(_));
         // Without this wait, the store to LDS may still be under way after the barrier.
-        assert_cause!(built.edited("\tds_", "lgkmcnt", ""), Cause::LdsRace { .. });
+        assert_cause!(built.edited("\tds_", lds, ""), Cause::LdsRace { .. });
     }
 }
 
 #[test]
 fn a_removed_barrier_is_caught() {
     for built in &*BUILT {
-        assert_cause!(built.edited("", "s_barrier", ""), Cause::LdsRace { .. });
+        let barrier = if built.is_gfx12() { "s_barrier_wait" } else { "s_barrier" };
+        assert_cause!(built.edited("", barrier, ""), Cause::LdsRace { .. });
         assert_cause!(fault(built.run("early_overwrite", 256, &ramp(256))), Cause::LdsRace { .. });
+    }
+}
+
+#[test]
+fn split_counters_and_barriers_are_kept_apart() {
+    let built = BUILT.iter().find(|built| built.is_gfx12()).unwrap();
+    for (anchor, wait, sound, faulty) in [
+        ("s_load", "kmcnt", "s_wait_idle", "s_wait_dscnt 0"),
+        ("global_load", "loadcnt", "s_wait_loadcnt_dscnt 1", "s_wait_loadcnt_dscnt 0x100"),
+        ("global_load", "loadcnt", "global_inv\ns_wait_loadcnt 1", "s_wait_storecnt_dscnt 0"),
+        ("s_barrier", "dscnt", "s_wait_storecnt_dscnt 0x100", "s_wait_kmcnt 0"),
+        ("s_barrier", "dscnt", "s_wait_loadcnt_dscnt 0x100", "s_wait_loadcnt_dscnt 1"),
+    ] {
+        assert_eq!(built.run_edited(anchor, wait, sound).unwrap(), reversed(&ramp(512), 256));
+        assert_cause!(built.edited(anchor, wait, faulty), Cause::MissingWait(_));
+    }
+    let overtaken = built.edited("", "global_load", "global_load_b32 v3, v0, s[0:1]\nLINE");
+    assert_cause!(overtaken, Cause::MissingWait(Register::Vector(3)));
+    assert!(overtaken.instruction.starts_with("global_load"), "{overtaken}");
+    for signals in ["", "LINE\nLINE"] {
+        assert_cause!(built.edited("", "s_barrier_signal", signals), Cause::UnpairedBarrier);
+    }
+    // The store is complete when the wave waits at the barrier, but not when it signals.
+    let late = built.edited(
+        "\tds_",
+        "dscnt",
+        "s_barrier_signal -1\nLINE\ns_barrier_wait -1\nds_load_b32 v3, v0 offset:1020",
+    );
+    assert_cause!(late, Cause::LdsRace { .. });
+}
+
+#[test]
+fn buffer_scratch_needs_the_offset_of_its_wave() {
+    for built in BUILT.iter().filter(|built| ["gfx90a", "gfx1030"].contains(&built.arch.name)) {
+        let assembly = built.assembly.replace("s_add_u32 s0, s0, s7", "s_add_u32 s0, s0, 0");
+        let object = link(&assembly, built.arch);
+        let result = run(built.arch, &object, "private_array", Launch::linear(1, 1), &ramp(64));
+        assert_cause!(fault(result), Cause::OutOfBounds { space: Space::Scratch, .. });
+    }
+}
+
+#[test]
+fn only_gfx950_has_more_than_64_kib_of_lds() {
+    for Built { arch, object, .. } in &*BUILT {
+        let most = if arch.name == "gfx950" { 160 << 10 } else { 64 << 10 };
+        let with = |dynamic_lds| {
+            run(arch, object, "divide", Launch { dynamic_lds, ..Launch::linear(1, 1) }, &[2.0])
+        };
+        assert_eq!(with(most).unwrap().0, [1.0]);
+        assert!(matches!(with(most + 1), Err(Error::InvalidLaunch(_))));
     }
 }
 
@@ -180,7 +247,10 @@ fn the_descriptor_sets_the_denormal_mode() {
 #[test]
 fn bank_conflicts_are_counted() {
     for built in &*BUILT {
-        for (stride, ways) in [(0.0, 1), (1.0, 1), (2.0, 2), (32.0, 32), (33.0, 1)] {
+        let banks = built.banks();
+        for (stride, ways) in
+            [(0.0, 1), (1.0, 1), (2.0, 64 / banks), (32.0, 1024 / banks), (33.0, 1)]
+        {
             let (_, c) = built.run("strided", 32, &[stride; 32]).unwrap();
             assert_eq!([c.lds_cycles, c.lds_conflict_cycles], [2 * ways, 2 * (ways - 1)]);
         }
@@ -194,7 +264,7 @@ fn scratch_and_accumulation_registers_hold_values() {
         let (output, counters) = built.run("private_array", 70, &rotated).unwrap();
         rotated.chunks_mut(64).for_each(|own| own.rotate_left(1));
         assert_eq!(output, rotated);
-        assert_eq!(built.assembly.contains("v_accvgpr_read"), built.arch.name == "gfx942");
+        assert_eq!(built.assembly.contains("v_accvgpr_read"), built.arch.wave_size == 64);
         assert!(counters.scratch > 0);
 
         let input = ramp(64 * 80);

@@ -39,6 +39,12 @@ VECTOR(f32, 2); VECTOR(f32, 4); VECTOR(f64, 2);
 // Keeps a conversion within the range in which C defines it.
 #define WITHIN(low, high) (a > low && a < high ? a : 0)
 #define DIVISOR (b == 0 || b == (__typeof__(b))-1 ? 7 : b)
+// Rounds to bf16. Not every host's C library can.
+#ifdef __gfx950__
+#define BF16(x) (f32)(__bf16)x
+#else
+#define BF16(x) ({ union { f32 f; u32 u; } v = {x}; v.u = (v.u + 0x7fff + (v.u >> 16 & 1)) & ~0xffff; v.f; })
+#endif
 
 CASE(sum_f16, f16, f16, (f16)((f16)(a - b) * -E(abs)(c)) + (f16)0.5)
 CASE(extremes_f16, f16, f16, E(min)(E(max)(a, b), c) + E(max)(E(max)(a, c), b) + 0)
@@ -93,6 +99,7 @@ CASE(shorts_to_f32, i16x2, f32x2, TO(f32x2, a))
 CASE(f16_to_f32, f16, f32, a)
 CASE(f16_to_f64, f16, f64, a)
 CASE(f32_to_f16, f32, f16, a)
+CASE(through_bf16, f32x2, f32x2, (f32x2){BF16(a.y), BF16(b.x)})
 CASE(f32_to_f64, f32, f64, a)
 CASE(f64_to_f16, f64, f16, a)
 CASE(f64_to_f32, f64, f32, a)

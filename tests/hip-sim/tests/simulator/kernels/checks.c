@@ -66,7 +66,7 @@ MAP(private_array) {
     PRIVATE volatile float *own = (PRIVATE float *)storage;
     for (int i = 0; i < 64; i++) {
         float x = in[ITEM * 64 + i] + 0.0f;
-#ifdef __gfx942__
+#ifdef __GFX9__
         // Sends the value through an accumulation register.
         __asm__("" : "+a"(x));
 #endif
