@@ -25,23 +25,21 @@ fn run(name: &str) {
 }
 
 #[test]
-fn on_gfx942() {
-    run("gfx942");
+fn on_cdna() {
+    ["gfx90a", "gfx942", "gfx950"].into_iter().for_each(run);
 }
 
 #[test]
-fn on_gfx1100() {
-    run("gfx1100");
+fn on_rdna() {
+    ["gfx1030", "gfx1100", "gfx1201"].into_iter().for_each(run);
 }
 
-/// The other generations have no simulator, but must not refuse an operation.
+/// This generation has no simulator, but must not refuse an operation.
 #[test]
-fn the_samples_compile_for_the_other_generations() {
-    for name in ["gfx908", "gfx1030", "gfx1201"] {
-        let target = target(name).unwrap();
-        for sample in samples(&target) {
-            let resources = compile(&sample.kernel, &target).unwrap().resources.unwrap();
-            assert!(resources.vector_registers > 0, "{name}: {}", sample.kernel.name);
-        }
+fn the_samples_compile_for_gfx908() {
+    let target = target("gfx908").unwrap();
+    for sample in samples(&target) {
+        let resources = compile(&sample.kernel, &target).unwrap().resources.unwrap();
+        assert!(resources.vector_registers > 0, "{}", sample.kernel.name);
     }
 }
