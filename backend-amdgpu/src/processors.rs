@@ -6,7 +6,7 @@
 //! workgroup is placed on and what HIP counts.
 
 use fftsmith_backend_llvm::Error;
-use fftsmith_ir::Target;
+use fftsmith_ir::{Budget, Target};
 
 /// The SIMDs of a unit, in every generation.
 pub(crate) const SIMDS: u32 = 4;
@@ -128,6 +128,12 @@ impl Gpu {
             packed_f32: family.packed_f32,
             half_floats: true,
             aligned_access: true,
+            // Room for four waves on a SIMD, and for two workgroups on a compute unit.
+            budget: Some(Budget {
+                thread_registers: 128,
+                shared_bytes: family.shared_kib.0 * 1024 / 2,
+                transaction_bytes: 64,
+            }),
         }
     }
 }

@@ -99,6 +99,7 @@ impl Gpu {
             packed_f32: false,
             half_floats: true,
             aligned_access: true,
+            budget: None,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Targets with the numbers of real ones, without their back ends.
 
-use fftsmith_ir::Target;
+use fftsmith_ir::{Budget, Target};
 
 /// Waves of 64, 64 KiB of shared memory and packed arithmetic, like gfx942.
 pub fn wave64() -> Target {
@@ -21,6 +21,11 @@ pub fn wave64() -> Target {
         packed_f32: true,
         half_floats: true,
         aligned_access: true,
+        budget: Some(Budget {
+            thread_registers: 128,
+            shared_bytes: 32 << 10,
+            transaction_bytes: 64,
+        }),
     }
 }
 
@@ -45,6 +50,7 @@ pub fn sm_90() -> Target {
         units: 132,
         unit_shared_bytes: 228 << 10,
         unit_registers: 64 << 10,
+        budget: None,
         ..wave32()
     }
 }
@@ -64,6 +70,7 @@ pub fn vectors() -> Target {
         vector_bytes: 16,
         half_floats: false,
         aligned_access: false,
+        budget: None,
         ..wave32()
     }
 }
@@ -80,6 +87,11 @@ pub fn tiny() -> Target {
         units: 2,
         unit_shared_bytes: 2 << 10,
         line_bytes: 32,
+        budget: Some(Budget {
+            thread_registers: 128,
+            shared_bytes: 1 << 10,
+            transaction_bytes: 32,
+        }),
         ..wave32()
     }
 }

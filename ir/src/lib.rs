@@ -27,6 +27,6 @@ pub use kernel::{
     UnaryOp, Value,
 };
 pub use program::{Argument, Binary, Launch, Program, Resources};
-pub use target::Target;
+pub use target::{Budget, Target};
 pub use types::{Scalar, Type};
 pub use verifier::{VerifyError, Violation, verify};

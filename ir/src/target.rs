@@ -36,4 +36,18 @@ pub struct Target {
     pub half_floats: bool,
     /// Whether a global address must be a multiple of the size of the value that moves.
     pub aligned_access: bool,
+    /// What a kernel keeps to where it can, on a processor to whose timings no cost is fitted.
+    pub budget: Option<Budget>,
+}
+
+/// Bounds on what can be counted of a kernel. Code under them also gets a more thorough search for
+/// layouts of shared memory without bank conflicts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Budget {
+    /// The 32-bit registers of a thread.
+    pub thread_registers: u32,
+    /// The shared memory of a workgroup, in bytes.
+    pub shared_bytes: u32,
+    /// The aligned blocks in which a wave's access reaches global memory. They should be full.
+    pub transaction_bytes: u32,
 }
