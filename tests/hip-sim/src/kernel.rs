@@ -78,6 +78,16 @@ impl Kernel {
     ///
     /// If several workgroups fail, the fault is that of the first.
     pub fn launch(&self, launch: Launch, arguments: &[u8]) -> Result<Counters, Error> {
+        self.launch_ignoring(launch, arguments, &[])
+    }
+
+    /// The same, with the bytes and transactions at these addresses left out of the counters.
+    pub fn launch_ignoring(
+        &self,
+        launch: Launch,
+        arguments: &[u8],
+        ignored: &[Range<u64>],
+    ) -> Result<Counters, Error> {
         self.validate(launch, arguments).map_err(Error::InvalidLaunch)?;
         let arguments = self.argument_segment(launch, arguments)?;
         let packet = self.dispatch_packet(launch, arguments.address)?;
@@ -91,6 +101,7 @@ impl Kernel {
             program: &self.program,
             launch,
             memory,
+            ignored,
             image: self.image.address,
             arguments: arguments.address,
             packet: packet.address,

@@ -1,5 +1,7 @@
 //! Decodes and runs loads and stores.
 
+use std::ops::Range;
+
 use crate::error::Trap;
 use crate::lanes::{Lane, active, sign_extend};
 use crate::lds::{self, Lds, Stamp};
@@ -18,6 +20,8 @@ pub const SCRATCH_BUFFER: [u64; 2] = [0x5c00_0000_0000, 0x00e0_0000_ffff_ffff];
 pub struct Memories<'a> {
     pub arch: &'a Arch,
     pub global: &'a AddressSpace,
+    /// The addresses whose traffic is not counted.
+    pub ignored: &'a [Range<u64>],
     pub lds: Lds,
     /// One block for each lane of each wave.
     pub scratch: Cells,
@@ -302,7 +306,10 @@ impl Transfer {
                             false => Ok((&allocation.cells, at)),
                         }
                     })?;
-                    self.count_traffic(&addresses, exec, total as u64, &mut m.counters);
+                    let counted = active(exec)
+                        .filter(|&lane| !m.ignored.iter().any(|it| it.contains(&addresses[lane])))
+                        .fold(0, |mask, lane| mask | 1 << lane);
+                    self.count_traffic(&addresses, counted, total as u64, &mut m.counters);
                 }
             }
         }

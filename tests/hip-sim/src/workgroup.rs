@@ -1,5 +1,7 @@
 //! Starts a workgroup's waves, and runs each in turn from one barrier to the next.
 
+use std::ops::Range;
+
 use crate::code_object::KernelInfo;
 use crate::descriptor::UserSgpr;
 use crate::error::Trap;
@@ -21,6 +23,8 @@ pub struct Dispatch<'a> {
     pub program: &'a Program,
     pub launch: Launch,
     pub memory: AddressSpace,
+    /// The addresses whose traffic is not counted.
+    pub ignored: &'a [Range<u64>],
     /// The device addresses of the code object, the arguments and the dispatch packet.
     pub image: u64,
     pub arguments: u64,
@@ -128,6 +132,7 @@ impl<'a> Workgroup<'a> {
         let memories = Memories {
             arch: dispatch.arch,
             global: &dispatch.memory,
+            ignored: dispatch.ignored,
             lds: Lds::new((descriptor.lds_bytes + dispatch.launch.dynamic_lds) as usize, by_byte)?,
             scratch: Cells::new(count * lanes * scratch_bytes)?,
             scratch_bytes,

@@ -1,0 +1,145 @@
+//! Counts what AMD kernels execute on the simulator, beside rocFFT's kernels. Nothing is timed.
+//!
+//! ```text
+//! cargo bench --bench amd -- ROCFFT.csv [WORD...]
+//! ```
+//!
+//! Only the cases whose names hold every word run. `docs/amd.md` gives the method and the file's
+//! columns. The run fails if a result is wrong or a figure is past its limit.
+
+mod baseline;
+mod simulation;
+#[path = "../common/workloads.rs"]
+mod workloads;
+
+use std::error::Error;
+use std::process::ExitCode;
+
+use fftsmith::Graph;
+use fftsmith_ir::{Binary, Program, Target};
+use fftsmith_optimizer::{Aliasing, LayoutClass};
+use hip_sim::Arch;
+
+use baseline::Case;
+use simulation::Counts;
+
+type Outcome<T> = Result<T, Box<dyn Error>>;
+
+/// What is asked of a figure: its name, its value over all cases, and the most that it may be.
+type Limit = (&'static str, f64, f64);
+
+fn main() -> ExitCode {
+    // Cargo adds `--bench`.
+    let words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let Some((path, words)) = words.split_first() else {
+        eprintln!("usage: cargo bench --bench amd -- ROCFFT.csv [WORD...]");
+        return ExitCode::from(2);
+    };
+    let wanted = |name: &str| words.iter().all(|word| name.contains(word));
+    match report(path, &wanted) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn report(path: &str, wanted: &dyn Fn(&str) -> bool) -> Outcome<()> {
+    let mut cases = baseline::read(path)?;
+    cases.retain(|case| wanted(&case.name()));
+    let limits = [transforms(&cases)?, pipelines(wanted)?].concat();
+    println!();
+    for (name, value, most) in &limits {
+        let verdict = if value <= most { "ok" } else { "MISSED" };
+        println!("{name:58} {value:8.3}  at most {most:<5} {verdict}");
+    }
+    match limits.iter().filter(|(_, value, most)| value > most).count() {
+        _ if limits.is_empty() => Err("no case has these words in its name".into()),
+        0 => Ok(()),
+        missed => Err(format!("{missed} of {} limits are missed", limits.len()).into()),
+    }
+}
+
+/// The code of a call out of place on contiguous arrays.
+fn compile(graph: &Graph, target: &Target) -> Outcome<Program<Binary>> {
+    let layout = LayoutClass { strided: false, aliasing: Aliasing::Separate };
+    let dag = fftsmith_dsl::model::dag(graph);
+    let schedule = fftsmith_optimizer::optimize(dag, target, layout, true)?;
+    let program = fftsmith_codegen::generate(&schedule, target)?;
+    let binaries = program.kernels.iter().map(|it| fftsmith_backend_amdgpu::compile(it, target));
+    let binaries = binaries.collect::<Result<_, _>>()?;
+    Ok(program.with_kernels(binaries))
+}
+
+fn transforms(cases: &[Case]) -> Outcome<Vec<Limit>> {
+    if cases.is_empty() {
+        return Ok(Vec::new());
+    }
+    println!(
+        "{:17} threads rows VGPRs scratch LDS bytes  vector /rocFFT    LDS /rocFFT global /rocFFT \
+         conflicts traffic barriers",
+        "transform"
+    );
+    let mut all: Vec<(Counts, [f64; 3])> = Vec::new();
+    for case in cases {
+        let it = simulation::count(case).map_err(|error| format!("{}: {error}", case.name()))?;
+        let ratios = [0, 1, 2].map(|kind| it.instructions[kind] / case.instructions[kind]);
+        let ([vector, lds, global], [by_vector, by_lds, by_global]) = (it.instructions, ratios);
+        println!(
+            "{:17} {:7} {:4} {:5} {:7} {:9} {vector:7.0} {by_vector:7.2} {lds:6.0} {by_lds:7.2} \
+             {global:6.0} {by_global:7.2} {:9.3} {:7.3} {:8}",
+            case.name(),
+            it.threads,
+            it.rows,
+            it.registers,
+            it.scratch_bytes,
+            it.lds_bytes,
+            it.conflicts,
+            it.traffic,
+            it.barriers,
+        );
+        all.push((it, ratios));
+    }
+    let mean = |kind: usize| {
+        (all.iter().map(|(_, ratios)| ratios[kind].ln()).sum::<f64>() / all.len() as f64).exp()
+    };
+    let worst = |figure: fn(&(Counts, [f64; 3])) -> f64| all.iter().map(figure).fold(0.0, f64::max);
+    Ok(vec![
+        ("vector instructions over rocFFT's, geometric mean", mean(0), 0.8),
+        ("vector instructions over rocFFT's, worst", worst(|it| it.1[0]), 1.1),
+        ("LDS instructions over rocFFT's, geometric mean", mean(1), 1.0),
+        ("global instructions over rocFFT's, geometric mean", mean(2), 1.0),
+        ("VGPRs, worst", worst(|it| it.0.registers.into()), 128.0),
+        ("share of a compute unit that a workgroup takes, worst", worst(|it| it.0.share), 0.5),
+        ("share of LDS cycles lost to conflicts, worst", worst(|it| it.0.conflicts), 0.1),
+        ("bytes of transactions over bytes of data, worst", worst(|it| it.0.traffic), 1.1),
+        ("bytes of scratch in a transform, worst", worst(|it| it.0.scratch_bytes.into()), 0.0),
+    ])
+}
+
+/// Compiles the pipelines for every simulated architecture.
+fn pipelines(wanted: &dyn Fn(&str) -> bool) -> Outcome<Vec<Limit>> {
+    let mut worst = None;
+    for (graph, _) in workloads::all()? {
+        for arch in Arch::all() {
+            let name = format!("{} {}", graph.name(), arch.name);
+            if !wanted(&name) {
+                continue;
+            } else if worst.is_none() {
+                println!("\n{:26} threads/VGPRs/scratch of each kernel", "pipeline");
+            }
+            let target = fftsmith_backend_amdgpu::target(arch.name)?;
+            let mut line = format!("{name:26}");
+            for binary in compile(&graph, &target)?.kernels {
+                let used = binary.resources.ok_or("a kernel's resources are unknown")?;
+                let (registers, scratch) = (used.vector_registers, used.scratch_bytes);
+                line +=
+                    &format!(" {:>12}", format!("{}/{registers}/{scratch}", binary.workgroup_size));
+                worst = worst.max(Some(scratch));
+            }
+            println!("{line}");
+        }
+    }
+    Ok(Vec::from_iter(worst.map(|it| ("bytes of scratch in a pipeline, worst", it.into(), 0.0))))
+}
