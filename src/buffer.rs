@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use fftsmith_runtime::Memory;
 
-use crate::{Device, Element, Error, Layout, View, ViewMut, context};
+use crate::{DType, Device, Element, Error, Layout, View, ViewMut, context};
 
 /// Elements in a device's memory.
 ///
@@ -37,6 +37,25 @@ impl<T: Element> Buffer<T> {
     pub fn from_slice(device: &Device, data: &[T]) -> Result<Self, Error> {
         let memory = device.context.allocate(|device| device.upload(bytemuck::cast_slice(data)))?;
         Ok(Self { memory, element: PhantomData })
+    }
+
+    /// `len` elements of someone else's memory: on the CPU the host's, and on a GPU its own, pinned
+    /// or managed memory. It is an [`Error::Unreachable`] if the GPU cannot reach both ends.
+    ///
+    /// Borrowing is cheap enough to do for each call. Unlike other buffers, the result does not know
+    /// the streams that use it: nothing is ordered after them, and dropping it does not wait.
+    ///
+    /// # Safety
+    ///
+    /// The memory stays valid until the buffer is dropped and all work queued on it has ended. It
+    /// is writable if the buffer is written. The caller orders all accesses that conflict, and that
+    /// includes ending queued work before a call that blocks, such as `run` or `read`. An output
+    /// shares no element with another argument of its call.
+    pub unsafe fn borrow(device: &Device, start: *mut T, len: usize) -> Result<Self, Error> {
+        let (address, bytes) = (start.expose_provenance(), len.saturating_mul(size_of::<T>()));
+        // SAFETY: the caller vouches for the range and for the order of its uses.
+        let memory = unsafe { device.context.device.borrow(address, bytes) };
+        Ok(Self { memory: memory.map_err(Error::device)?, element: PhantomData })
     }
 
     /// The number of elements.
@@ -81,6 +100,16 @@ impl<T: Element> Buffer<T> {
     /// The elements that `layout` picks, as an output.
     pub fn view_mut(&mut self, layout: Layout) -> Result<ViewMut<'_, T>, Error> {
         ViewMut::of(self, layout)
+    }
+
+    /// Its bytes as elements of `dtype`, which `layout` counts and picks, as an input.
+    pub fn view_as(&self, dtype: DType, layout: Layout) -> Result<View<'_>, Error> {
+        View::cast(self, dtype, layout)
+    }
+
+    /// The same as an output.
+    pub fn view_mut_as(&mut self, dtype: DType, layout: Layout) -> Result<ViewMut<'_>, Error> {
+        ViewMut::cast(self, dtype, layout)
     }
 
     /// The address of the first element on the device, for other libraries. On CUDA it belongs to

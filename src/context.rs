@@ -51,7 +51,7 @@ impl Context {
         allocate: impl Fn(runtime::Device) -> Result<T, runtime::Error>,
     ) -> Result<T, Error> {
         match allocate(self.device) {
-            Err(runtime::Error::OutOfMemory { .. }) => {
+            Err(error) if error.is_out_of_memory() => {
                 lock(&self.spares).clear();
                 allocate(self.device)
             }

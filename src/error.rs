@@ -31,6 +31,17 @@ pub enum Error {
     /// A device failed to load or run something.
     #[error(transparent)]
     Device(DeviceError),
+    /// The application has reset the device, which ended all that was made on it. Opening it again
+    /// gives one that works.
+    #[error(transparent)]
+    Reset(DeviceError),
+    /// Borrowed memory or a borrowed stream is not one that the device can use.
+    #[error(transparent)]
+    Unreachable(DeviceError),
+    /// The call would have to wait for a stream on which a graph is being captured. The capture
+    /// is unharmed.
+    #[error(transparent)]
+    Capturing(DeviceError),
     /// There are too many or too few of something.
     #[error("wrong number of {what}: expected {expected}, found {found}")]
     #[non_exhaustive]
@@ -202,18 +213,25 @@ impl Error {
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Compile(error) => error.is_bad_input(),
-            Self::Unavailable(_) | Self::OutOfMemory(_) | Self::Device(_) => false,
+            Self::Unavailable(_) | Self::OutOfMemory(_) | Self::Device(_) | Self::Reset(_) => false,
             _ => true,
         }
     }
 
     /// Not a `From`, which would make the runtime's type part of the API.
     pub(crate) fn device(error: runtime::Error) -> Self {
-        use runtime::Error::{Absent, Library, Name, OutOfMemory, Size, Symbol, Unusable};
+        use runtime::Error::{
+            Absent, Capturing, Exiting, Library, Name, Reset, Size, Symbol, Unreachable, Unusable,
+        };
         let variant = match error {
             Name(_) => Self::DeviceName,
-            Library { .. } | Symbol { .. } | Absent { .. } | Unusable { .. } => Self::Unavailable,
-            OutOfMemory { .. } => Self::OutOfMemory,
+            Library { .. } | Symbol { .. } | Absent { .. } | Unusable { .. } | Exiting => {
+                Self::Unavailable
+            }
+            Reset { .. } => Self::Reset,
+            Unreachable { .. } => Self::Unreachable,
+            Capturing => Self::Capturing,
+            _ if error.is_out_of_memory() => Self::OutOfMemory,
             Size(fftsmith_ir::ExprError::Overflow) => return Self::Layout(LayoutError::TooLarge),
             _ => Self::Device,
         };
@@ -250,6 +268,9 @@ impl Error {
     ) -> Result<(), Self> {
         if expected == found {
             return Ok(());
+        }
+        if expected.name() == found.name() {
+            expected.check().and(found.check()).map_err(Self::device)?;
         }
         let (expected, found) = (expected.name(), found.name());
         Err(Self::WrongDevice { operand: operand.to_string(), expected, found })

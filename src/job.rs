@@ -149,6 +149,12 @@ impl Job {
             workspace.map_or(0, Memory::bytes),
         )?;
         let workspace = workspace.filter(|_| self.workspace_bytes > 0);
+        if workspace.is_some_and(|memory| !memory.address().is_multiple_of(WIDE_ACCESS)) {
+            return Err(Error::Misaligned {
+                operand: "the workspace".into(),
+                alignment: WIDE_ACCESS,
+            });
+        }
 
         let access = |index| if index < inputs { Access::Read } else { Access::Write };
         let arrays =

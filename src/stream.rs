@@ -59,14 +59,14 @@ impl Stream {
         Queue { stream: self, workspace: Some(&workspace.memory) }
     }
 
-    /// The `hipStream_t` or `CUstream`, for other libraries; null on the CPU. The stream does not
-    /// wait for the default stream.
+    /// The `hipStream_t` or `CUstream`, for other libraries; null on the CPU. A stream from
+    /// [`Device::stream`](crate::Device::stream) does not wait for the default stream.
     ///
     /// # Safety
     ///
     /// The handle must not be destroyed, nor used after this stream is dropped.
     pub unsafe fn as_raw(&self) -> *mut c_void {
-        let handle = if self.device.is_cpu() { 0 } else { self.inner.handle() };
+        let handle = if self.device.is_cpu() { 0 } else { self.inner.expose() };
         std::ptr::with_exposed_provenance_mut(handle)
     }
 }

@@ -44,7 +44,15 @@ impl<'a, T: Element> View<'a, T> {
 impl<'a> View<'a> {
     /// A view of bytes, at any alignment, that hold elements of `dtype`.
     pub fn from_bytes(bytes: &'a [u8], dtype: DType, layout: Layout) -> Result<Self, Error> {
-        Ok(Self { array: shaped(bytes.array()?, dtype, layout)?, element: PhantomData })
+        Self::cast(bytes, dtype, layout)
+    }
+
+    pub(crate) fn cast(
+        flat: &'a (impl Readable + ?Sized),
+        dtype: DType,
+        layout: Layout,
+    ) -> Result<Self, Error> {
+        Ok(Self { array: shaped(flat.array()?, dtype, layout)?, element: PhantomData })
     }
 }
 
@@ -66,7 +74,15 @@ impl<'a, T: Element> ViewMut<'a, T> {
 impl<'a> ViewMut<'a> {
     /// A view of bytes, at any alignment, that are to hold elements of `dtype`.
     pub fn from_bytes(bytes: &'a mut [u8], dtype: DType, layout: Layout) -> Result<Self, Error> {
-        Ok(Self { array: shaped(bytes.array_mut()?, dtype, layout)?, element: PhantomData })
+        Self::cast(bytes, dtype, layout)
+    }
+
+    pub(crate) fn cast(
+        flat: &'a mut (impl Writable + ?Sized),
+        dtype: DType,
+        layout: Layout,
+    ) -> Result<Self, Error> {
+        Ok(Self { array: shaped(flat.array_mut()?, dtype, layout)?, element: PhantomData })
     }
 }
 

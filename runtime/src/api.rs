@@ -12,9 +12,28 @@ use crate::driver::Handle;
 /// The results that HIP and CUDA number alike, and that are not merely failures.
 pub(crate) const OUT_OF_MEMORY: i32 = 2;
 pub(crate) const NO_DEVICE: i32 = 100;
+pub(crate) const INVALID_CONTEXT: i32 = 201;
+pub(crate) const CONTEXT_DESTROYED: i32 = 709;
 
 /// The flag of a stream that does not wait for the default stream.
 pub(crate) const NON_BLOCKING: u32 = 1;
+
+/// The flag of an event that only orders work.
+pub(crate) const UNTIMED: u32 = 2;
+
+/// The handles that name a stream without being one.
+pub(crate) const LEGACY_STREAM: Handle = 1;
+pub(crate) const PER_THREAD_STREAM: Handle = 2;
+
+/// The mode of a thread that may allocate and wait while graphs are captured.
+pub(crate) const CAPTURE_RELAXED: i32 = 2;
+
+/// Attributes of an address.
+pub(crate) const POINTER_ON_DEVICE: i32 = 3;
+pub(crate) const POINTER_ON_HOST: i32 = 4;
+pub(crate) const POINTER_BUFFER_ID: i32 = 7;
+pub(crate) const POINTER_ORDINAL: i32 = 9;
+pub(crate) const POINTER_MAPPED: i32 = 13;
 
 /// The keys of a launch's packed arguments.
 pub(crate) const ARGUMENTS_POINTER: usize = 1;
@@ -85,6 +104,9 @@ functions! {
         count = hipGetDeviceCount | cuDeviceGetCount(*mut i32) -> i32;
         allocate = hipMalloc | cuMemAlloc_v2(*mut usize, usize) -> i32;
         free = hipFree | cuMemFree_v2(usize) -> i32;
+        attributes = hipDrvPointerGetAttributes | cuPointerGetAttributes(
+            u32, *mut i32, *mut *mut c_void, usize
+        ) -> i32;
         upload = hipMemcpyHtoDAsync | cuMemcpyHtoDAsync_v2(usize, *const u8, usize, Handle) -> i32;
         download = hipMemcpyDtoHAsync | cuMemcpyDtoHAsync_v2(*mut u8, usize, usize, Handle) -> i32;
         copy = hipMemcpyDtoDAsync | cuMemcpyDtoDAsync_v2(usize, usize, usize, Handle) -> i32;
@@ -92,7 +114,12 @@ functions! {
         create_stream = hipStreamCreateWithFlags | cuStreamCreate(*mut Handle, u32) -> i32;
         destroy_stream = hipStreamDestroy | cuStreamDestroy_v2(Handle) -> i32;
         synchronize_stream = hipStreamSynchronize | cuStreamSynchronize(Handle) -> i32;
+        synchronize_device = hipDeviceSynchronize | cuCtxSynchronize() -> i32;
         wait = hipStreamWaitEvent | cuStreamWaitEvent(Handle, Handle, u32) -> i32;
+        is_capturing = hipStreamIsCapturing | cuStreamIsCapturing(Handle, *mut i32) -> i32;
+        swap_capture_mode = hipThreadExchangeStreamCaptureMode | cuThreadExchangeStreamCaptureMode(
+            *mut i32
+        ) -> i32;
         create_event = hipEventCreateWithFlags | cuEventCreate(*mut Handle, u32) -> i32;
         destroy_event = hipEventDestroy | cuEventDestroy_v2(Handle) -> i32;
         record = hipEventRecord | cuEventRecord(Handle, Handle) -> i32;

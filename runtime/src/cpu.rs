@@ -121,10 +121,10 @@ impl Driver for Cpu {
     }
 
     fn create_stream(&'static self) -> Result<Box<dyn Resource>, Error> {
-        self.create_event()
+        self.create_event(false)
     }
 
-    fn create_event(&'static self) -> Result<Box<dyn Resource>, Error> {
+    fn create_event(&'static self, _: bool) -> Result<Box<dyn Resource>, Error> {
         Ok(Box::new(Stamp(AtomicU64::new(0))))
     }
 

@@ -29,6 +29,8 @@ functions! {
         name = cuDeviceGetName(*mut c_char, i32, i32) -> i32;
         attribute = cuDeviceGetAttribute(*mut i32, i32, i32) -> i32;
         retain = cuDevicePrimaryCtxRetain(*mut Handle, i32) -> i32;
+        current = cuCtxGetCurrent(*mut Handle) -> i32;
+        context_of = cuStreamGetCtx(Handle, *mut Handle) -> i32;
         push = cuCtxPushCurrent_v2(Handle) -> i32;
         pop = cuCtxPopCurrent_v2(*mut Handle) -> i32;
         load_module = cuModuleLoadDataEx(*mut Handle, *const u8, u32, *mut i32, *mut *mut c_void) -> i32;
@@ -102,6 +104,12 @@ impl Vendor for Cuda {
     }
 
     fn enter(&self, context: Handle) -> Result<Option<Handle>, Error> {
+        let mut current = 0;
+        // SAFETY: the function writes one handle.
+        unsafe { call!(self, self.own.current, &mut current)? };
+        if current == context {
+            return Ok(None);
+        }
         // SAFETY: the context was retained by `open`, and is never released.
         unsafe { call!(self, self.own.push, context) }.map(|()| Some(context))
     }
@@ -110,6 +118,12 @@ impl Vendor for Cuda {
         let mut popped = 0;
         // SAFETY: the function writes one handle.
         unsafe { call!(self, self.own.pop, &mut popped) }
+    }
+
+    unsafe fn context_of(&self, stream: Handle) -> Result<Handle, Error> {
+        let mut context = 0;
+        // SAFETY: the caller vouches for the stream, and the function writes one handle.
+        unsafe { call!(self, self.own.context_of, stream, &mut context) }.map(|()| context)
     }
 
     fn load_module(&self, code: &[u8], log: &mut String) -> Result<Handle, Error> {

@@ -1,16 +1,17 @@
 //! An open device.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 use fftsmith_ir::Binary;
 
 use crate::Error;
-use crate::driver::{Driver, Resource, Transfer};
+use crate::driver::{Driver, Handle, Resource, Transfer};
 use crate::residents::Residents;
-use crate::stream::Stream;
+use crate::stream::{Queue, Stream};
 
-/// A device. A process opens each once and never closes it, so this is a plain reference.
+/// A device. A process opens each once, and once more after each reset. It never closes one, so
+/// this is a plain reference.
 #[derive(Clone, Copy)]
 pub struct Device(pub(crate) &'static Shared);
 
@@ -21,8 +22,13 @@ pub(crate) struct Shared {
     pub(crate) driver: &'static dyn Driver,
     pub(crate) residents: Residents,
     stream: Stream,
+    pub(crate) default_stream: Stream,
+    pub(crate) lent_streams: Mutex<Vec<LentStream>>,
     blank: Box<dyn Resource>,
 }
+
+/// A stream of the application's, by its handle and its thread.
+type LentStream = ((Handle, u64), Weak<Queue>);
 
 /// The bytes that a kernel may read at the address of something empty.
 pub(crate) const BLANK_BYTES: usize = 16;
@@ -34,14 +40,25 @@ impl Device {
         description: String,
         driver: &'static dyn Driver,
     ) -> Result<Self, Error> {
-        let stream = Stream::on(driver)?;
+        let (stream, default_stream) = (Stream::create(driver)?, Stream::default_of(driver)?);
         let Some(blank) = driver.allocate(BLANK_BYTES)? else {
             return Err(Error::OutOfMemory { device: name, bytes: BLANK_BYTES });
         };
         // SAFETY: the range was just allocated.
         unsafe { stream.transfer_now(Transfer::Zero { to: blank.handle() }, BLANK_BYTES)? };
-        let residents = Residents::default();
-        let shared = Shared { name, target, description, driver, residents, stream, blank };
+        driver.watch(blank.handle())?;
+        let (residents, lent_streams) = Default::default();
+        let shared = Shared {
+            name,
+            target,
+            description,
+            driver,
+            residents,
+            stream,
+            default_stream,
+            lent_streams,
+            blank,
+        };
         Ok(Self(Box::leak(Box::new(shared))))
     }
 
@@ -65,6 +82,20 @@ impl Device {
         self.name() == "cpu"
     }
 
+    /// Fails if it has been reset since it was opened, or cannot be used for another reason.
+    pub fn check(self) -> Result<(), Error> {
+        self.0.driver.batch(&mut || Ok(()))
+    }
+
+    pub(crate) fn unreachable(
+        self,
+        what: &'static str,
+        address: usize,
+        reason: &'static str,
+    ) -> Error {
+        Error::Unreachable { device: self.name(), what, address, reason }
+    }
+
     /// The stream of calls that block.
     pub fn stream(self) -> &'static Stream {
         &self.0.stream
@@ -72,7 +103,7 @@ impl Device {
 
     /// A new stream.
     pub fn create_stream(self) -> Result<Stream, Error> {
-        Stream::on(self.0.driver)
+        Stream::create(self.0.driver)
     }
 
     /// If its driver compiles each binary that it loads: that driver's version, and the GPU.

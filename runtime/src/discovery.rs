@@ -11,7 +11,7 @@ use libloading::Library;
 use crate::api::Shared;
 use crate::cpu::Cpu;
 use crate::gpu::{Gpu, Vendor};
-use crate::{Device, Error, cuda, hip, lock};
+use crate::{Device, Error, cuda, exit, hip, lock};
 
 /// Where to look for devices.
 #[derive(Clone, Debug, Default)]
@@ -140,6 +140,9 @@ impl Family {
     }
 
     fn platform(&self) -> Result<&'static Platform, Error> {
+        if exit::has_begun() {
+            return Err(Error::Exiting);
+        }
         let mut platforms = lock(&PLATFORMS);
         let mut attempts = Vec::new();
         for file in &self.files {
@@ -171,6 +174,7 @@ impl Family {
         let library = Box::leak(Box::new(library));
         let vendor = (self.load)(&Shared { library, file: file.display().to_string() })?;
         let devices = (0..vendor.count()?).map(|_| Mutex::new(None)).collect();
+        exit::watch();
         Ok(Platform { prefix: self.prefix, file: file.clone(), vendor: Box::leak(vendor), devices })
     }
 }
@@ -183,12 +187,13 @@ impl Platform {
             return Err(Error::Absent { name, library, count: self.devices.len() });
         };
         let mut slot = lock(slot);
-        if let Some(device) = *slot {
+        if let Some(device) = slot.filter(|it| !matches!(it.check(), Err(Error::Reset { .. }))) {
             return Ok(device);
         }
         let identity = self.vendor.open(ordinal as i32)?;
-        let driver = Box::leak(Box::new(Gpu::new(self.vendor, &identity)));
+        let driver = Box::leak(Box::new(Gpu::new(self.vendor, &name, ordinal as i32, &identity)));
         let device = Device::new(name, identity.target, identity.description, driver)?;
+        exit::watch();
         tracing::debug!("opened {device:?} through {}", self.file.display());
         Ok(*slot.insert(device))
     }

@@ -15,7 +15,7 @@ pub(crate) trait Resource: Send + Sync {
     fn handle(&self) -> Handle;
 }
 
-/// A loaded kernel, which dropping unloads.
+/// A loaded kernel, which dropping unloads once its launches have ended.
 pub(crate) trait Function: Send + Sync {
     /// Queues `groups` workgroups. The last of `words` is spare, for the driver's own use.
     ///
@@ -34,14 +34,53 @@ pub(crate) enum Transfer {
     Zero { to: usize },
 }
 
+/// Where an address lies, as a device sees it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// Its kernels can reach it.
+    Here,
+    OtherGpu,
+    /// It is ordinary memory of the host, or no memory.
+    Unknown,
+}
+
 /// One device. Every handle that a method takes must be a live one of this device.
 pub(crate) trait Driver: Send + Sync {
     /// Memory aligned to 64 bytes, or `None` if there is too little. `bytes` is not 0.
+    ///
+    /// Freeing it waits for all of the device's work.
     fn allocate(&'static self, bytes: usize) -> Result<Option<Box<dyn Resource>>, Error>;
 
     fn create_stream(&'static self) -> Result<Box<dyn Resource>, Error>;
 
-    fn create_event(&'static self) -> Result<Box<dyn Resource>, Error>;
+    /// An event. Only one that is `timed` serves for `elapsed`.
+    fn create_event(&'static self, timed: bool) -> Result<Box<dyn Resource>, Error>;
+
+    /// Names an allocation that is never freed, by whose loss a reset shows. From then on, every
+    /// call after a reset fails and no resource is released.
+    fn watch(&self, _address: usize) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Runs several calls at the fixed cost of one.
+    fn batch(&self, calls: &mut dyn FnMut() -> Result<(), Error>) -> Result<(), Error> {
+        calls()
+    }
+
+    /// Where each of two addresses lies.
+    fn locate(&self, _addresses: [usize; 2]) -> Result<[Place; 2], Error> {
+        Ok([Place::Here; 2])
+    }
+
+    /// Whether a live stream of any of its library's devices is one of this device.
+    unsafe fn has_stream(&self, _stream: Handle) -> Result<bool, Error> {
+        Ok(true)
+    }
+
+    /// Whether a stream's work goes into a graph instead of running.
+    unsafe fn is_capturing(&self, _stream: Handle) -> Result<bool, Error> {
+        Ok(false)
+    }
 
     fn load(&'static self, binary: &Binary) -> Result<Box<dyn Function>, Error>;
 

@@ -55,6 +55,33 @@ pub enum Error {
         /// The size of the allocation.
         bytes: usize,
     },
+    /// Borrowed memory or a borrowed stream is not the device's.
+    #[error("{device} cannot use {what} at {address:#x}: {reason}")]
+    Unreachable {
+        /// The device's name.
+        device: &'static str,
+        /// What was lent.
+        what: &'static str,
+        /// Its address or handle.
+        address: usize,
+        /// What stands in the way.
+        reason: &'static str,
+    },
+    /// A call would have to wait for a stream whose work goes into a graph.
+    #[error(
+        "cannot wait for a stream while a graph is being captured on it; \
+         synchronize it before the capture begins, or end the capture first"
+    )]
+    Capturing,
+    /// The application has reset the device.
+    #[error("{device} has been reset, which ended its plans, buffers and streams; open it again")]
+    Reset {
+        /// The device's name.
+        device: String,
+    },
+    /// The vendor's library may have shut down.
+    #[error("the process is exiting, and its GPUs can no longer be used")]
+    Exiting,
     /// A function of a vendor's library failed.
     #[error("{function} failed with {name} ({code})")]
     Call {
@@ -84,4 +111,16 @@ pub enum Error {
     /// A program breaks the launch ABI.
     #[error("the program is malformed: {0}")]
     Malformed(&'static str),
+}
+
+impl Error {
+    /// Whether freeing memory might help.
+    pub fn is_out_of_memory(&self) -> bool {
+        match self {
+            Self::OutOfMemory { .. } | Self::Call { code: crate::api::OUT_OF_MEMORY, .. } => true,
+            Self::Load { cause, .. } => cause.is_out_of_memory(),
+            Self::Mapping(error) => error.kind() == io::ErrorKind::OutOfMemory,
+            _ => false,
+        }
+    }
 }

@@ -1,14 +1,18 @@
 //! The driver of a GPU: all that HIP and CUDA do alike.
 
+mod current;
+mod foreign;
+
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Once, OnceLock};
 
 use fftsmith_ir::Binary;
 
-use crate::Error;
 use crate::api::{self, Common, Entry, call};
-use crate::driver::{Driver, Function, Handle, Resource, Transfer};
+use crate::driver::{Driver, Function, Handle, Place, Resource, Transfer};
+use crate::{Error, exit};
 
 /// What a vendor's library says of one GPU.
 pub(crate) struct Identity {
@@ -27,6 +31,9 @@ pub(crate) trait Vendor: Send + Sync {
     /// The library's name for a result: a static string, or null.
     fn error_name(&self, code: i32) -> *const c_char;
 
+    /// Keeps a failure that we report ourselves from showing up in the application's own checks.
+    fn forget_error(&self) {}
+
     /// Starts the library, and counts its GPUs.
     fn count(&self) -> Result<usize, Error>;
 
@@ -36,6 +43,9 @@ pub(crate) trait Vendor: Send + Sync {
     fn enter(&self, context: Handle) -> Result<Option<Handle>, Error>;
 
     fn leave(&self, previous: Handle) -> Result<(), Error>;
+
+    /// What [`enter`](Self::enter) takes for the GPU of a live stream.
+    unsafe fn context_of(&self, stream: Handle) -> Result<Handle, Error>;
 
     /// Loads a module on the current GPU. `log` receives the messages of the driver's compiler.
     fn load_module(&self, code: &[u8], log: &mut String) -> Result<Handle, Error>;
@@ -58,6 +68,7 @@ pub(crate) trait Vendor: Send + Sync {
         if code == 0 {
             return Ok(());
         }
+        self.forget_error();
         let name = self.error_name(code);
         // SAFETY: a name that is not null is a static C string.
         let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
@@ -70,8 +81,14 @@ pub(crate) trait Vendor: Send + Sync {
 pub(crate) struct Gpu {
     vendor: &'static dyn Vendor,
     api: Common,
+    name: String,
+    ordinal: i32,
     context: Handle,
     translator: Option<String>,
+    /// The address and the number of an allocation that only a reset frees.
+    witness: OnceLock<(usize, u64)>,
+    was_reset: AtomicBool,
+    first_load: Once,
 }
 
 type Release = Entry<unsafe extern "C" fn(Handle) -> i32>;
@@ -89,22 +106,44 @@ struct Kernel {
     function: Handle,
     workgroup_size: u32,
     shared_bytes: u32,
+    was_launched: AtomicBool,
     /// Some versions of HIP read the image again after loading it.
     _code: Arc<[u8]>,
 }
 
 impl Gpu {
-    pub(crate) fn new(vendor: &'static dyn Vendor, identity: &Identity) -> Self {
-        let (context, translator) = (identity.context, identity.translator.clone());
-        Self { vendor, api: *vendor.common(), context, translator }
+    pub(crate) fn new(
+        vendor: &'static dyn Vendor,
+        name: &str,
+        ordinal: i32,
+        identity: &Identity,
+    ) -> Self {
+        Self {
+            vendor,
+            api: *vendor.common(),
+            name: name.into(),
+            ordinal,
+            context: identity.context,
+            translator: identity.translator.clone(),
+            witness: OnceLock::new(),
+            was_reset: AtomicBool::new(false),
+            first_load: Once::new(),
+        }
     }
 
-    /// Runs `work` with this GPU current, and leaves the thread as the application had it.
-    fn current<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-        let previous = self.vendor.enter(self.context)?;
-        let result = work();
-        let left = previous.map_or(Ok(()), |previous| self.vendor.leave(previous));
-        result.and_then(|value| left.map(|()| value))
+    /// Waits for the work of every stream, the application's too.
+    ///
+    /// Both libraries do so before they free memory. Unlike their call for just this purpose, that
+    /// does no harm to a graph that is being captured.
+    fn wait_for_all(&self) -> Result<(), Error> {
+        let mut address = 0;
+        // SAFETY: the first function writes one address, which the second takes.
+        unsafe {
+            match call!(self.vendor, self.api.allocate, &mut address, 1) {
+                Ok(()) => call!(self.vendor, self.api.free, address),
+                Err(_) => call!(self.vendor, self.api.synchronize_device),
+            }
+        }
     }
 
     fn create(
@@ -115,7 +154,7 @@ impl Gpu {
     ) -> Result<Box<dyn Resource>, Error> {
         let mut handle = 0;
         // SAFETY: the function writes one handle.
-        self.current(|| unsafe { call!(self.vendor, create, &mut handle, flags) })?;
+        self.relaxed(|| unsafe { call!(self.vendor, create, &mut handle, flags) })?;
         Ok(Box::new(Owned { gpu: self, handle, release }))
     }
 
@@ -135,6 +174,7 @@ impl Gpu {
             function,
             workgroup_size: binary.workgroup_size,
             shared_bytes: binary.launch_bytes,
+            was_launched: AtomicBool::new(false),
             _code: Arc::clone(&binary.code),
         })
     }
@@ -144,7 +184,7 @@ impl Driver for Gpu {
     fn allocate(&'static self, bytes: usize) -> Result<Option<Box<dyn Resource>>, Error> {
         let mut handle = 0;
         // SAFETY: the function writes one address.
-        match self.current(|| unsafe { call!(self.vendor, self.api.allocate, &mut handle, bytes) })
+        match self.relaxed(|| unsafe { call!(self.vendor, self.api.allocate, &mut handle, bytes) })
         {
             Ok(()) => Ok(Some(Box::new(Owned { gpu: self, handle, release: self.api.free }))),
             Err(Error::Call { code: api::OUT_OF_MEMORY, .. }) => Ok(None),
@@ -156,18 +196,49 @@ impl Driver for Gpu {
         self.create(self.api.create_stream, api::NON_BLOCKING, self.api.destroy_stream)
     }
 
-    fn create_event(&'static self) -> Result<Box<dyn Resource>, Error> {
-        self.create(self.api.create_event, 0, self.api.destroy_event)
+    fn create_event(&'static self, timed: bool) -> Result<Box<dyn Resource>, Error> {
+        let flags = if timed { 0 } else { api::UNTIMED };
+        self.create(self.api.create_event, flags, self.api.destroy_event)
+    }
+
+    fn watch(&self, address: usize) -> Result<(), Error> {
+        let number = self.current(|| self.allocation_number(address))?;
+        self.witness.get_or_init(|| (address, number));
+        Ok(())
+    }
+
+    fn batch(&self, calls: &mut dyn FnMut() -> Result<(), Error>) -> Result<(), Error> {
+        self.current(calls)
+    }
+
+    fn locate(&self, [first, second]: [usize; 2]) -> Result<[Place; 2], Error> {
+        self.current(|| Ok([self.place_of(first)?, self.place_of(second)?]))
+    }
+
+    unsafe fn has_stream(&self, stream: Handle) -> Result<bool, Error> {
+        // SAFETY: the caller vouches for the stream.
+        self.current(|| Ok(unsafe { self.vendor.context_of(stream)? } == self.context))
+    }
+
+    unsafe fn is_capturing(&self, stream: Handle) -> Result<bool, Error> {
+        let mut status = 0;
+        // SAFETY: the caller vouches for the stream, and the function writes one integer.
+        self.current(|| unsafe { call!(self.vendor, self.api.is_capturing, stream, &mut status) })?;
+        Ok(status != 0)
     }
 
     fn load(&'static self, binary: &Binary) -> Result<Box<dyn Function>, Error> {
-        let mut log = String::new();
-        match self.current(|| self.load_kernel(binary, &mut log)) {
-            Ok(kernel) => Ok(Box::new(kernel)),
-            Err(cause) => {
-                Err(Error::Load { kernel: binary.name.clone(), cause: cause.into(), log })
-            }
-        }
+        let kernel = self.relaxed(|| {
+            let mut log = String::new();
+            self.load_kernel(binary, &mut log).map_err(|cause| Error::Load {
+                kernel: binary.name.clone(),
+                cause: cause.into(),
+                log,
+            })
+        })?;
+        // Loading starts further parts of a library, which have exit handlers of their own.
+        self.first_load.call_once(exit::watch);
+        Ok(Box::new(kernel))
     }
 
     fn translator(&self) -> Option<&str> {
@@ -175,13 +246,13 @@ impl Driver for Gpu {
     }
 
     fn translate(&self, code: &[u8]) -> Result<Arc<[u8]>, Error> {
-        self.current(|| self.vendor.translate(code))
+        self.relaxed(|| self.vendor.translate(code))
     }
 
     unsafe fn transfer(&self, stream: Handle, what: Transfer, bytes: usize) -> Result<(), Error> {
         let Self { vendor, api, .. } = self;
         // SAFETY: the caller vouches for the stream and both ranges.
-        self.current(|| unsafe {
+        self.relaxed(|| unsafe {
             match what {
                 Transfer::Upload { from, to } => call!(vendor, api.upload, to, from, bytes, stream),
                 Transfer::Download { from, to } => {
@@ -195,7 +266,7 @@ impl Driver for Gpu {
 
     unsafe fn synchronize_stream(&self, stream: Handle) -> Result<(), Error> {
         // SAFETY: the caller vouches for the stream.
-        self.current(|| unsafe { call!(self.vendor, self.api.synchronize_stream, stream) })
+        self.relaxed(|| unsafe { call!(self.vendor, self.api.synchronize_stream, stream) })
     }
 
     unsafe fn record(&self, stream: Handle, event: Handle) -> Result<(), Error> {
@@ -210,13 +281,13 @@ impl Driver for Gpu {
 
     unsafe fn synchronize_event(&self, event: Handle) -> Result<(), Error> {
         // SAFETY: the caller vouches for the event.
-        self.current(|| unsafe { call!(self.vendor, self.api.synchronize_event, event) })
+        self.relaxed(|| unsafe { call!(self.vendor, self.api.synchronize_event, event) })
     }
 
     unsafe fn elapsed(&self, start: Handle, end: Handle) -> Result<f64, Error> {
         let mut millis = 0.0;
         // SAFETY: the caller vouches for the events, and the function writes one float.
-        self.current(|| unsafe { call!(self.vendor, self.api.elapsed, &mut millis, start, end) })?;
+        self.relaxed(|| unsafe { call!(self.vendor, self.api.elapsed, &mut millis, start, end) })?;
         Ok(f64::from(millis) / 1000.0)
     }
 }
@@ -230,10 +301,17 @@ impl Resource for Owned {
 impl Drop for Owned {
     fn drop(&mut self) {
         let Self { gpu, handle, release } = *self;
-        // A failure means that the library has shut down or the GPU is lost, and either has
-        // released everything. Logging it is not safe in a thread-local destructor.
         // SAFETY: the handle is released once, by the function that goes with it.
-        let _ = gpu.current(|| unsafe { call!(gpu.vendor, release, handle) });
+        gpu.release(|| unsafe { call!(gpu.vendor, release, handle) });
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        // A launch does not note its stream, which would take a lock and, if that is lent, an event.
+        if *self.was_launched.get_mut() {
+            self.module.gpu.release(|| self.module.gpu.wait_for_all());
+        }
     }
 }
 
@@ -247,6 +325,9 @@ impl Function for Kernel {
     unsafe fn launch(&self, stream: Handle, groups: u64, words: &mut [u64]) -> Result<(), Error> {
         let Self { function, workgroup_size, shared_bytes, .. } = *self;
         let gpu = self.module.gpu;
+        if !self.was_launched.load(Ordering::Relaxed) {
+            self.was_launched.store(true, Ordering::Relaxed);
+        }
         gpu.current(|| {
             for (first, count) in parts(groups, gpu.vendor.max_groups(workgroup_size)) {
                 words[words.len() - 1] = first;

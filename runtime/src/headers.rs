@@ -65,6 +65,8 @@ impl Header {
                 *parameter =
                     parameter.trim().trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
             }
+            // What is left of `(void)`.
+            theirs.retain(|parameter| !parameter.is_empty());
             theirs.push(before.rsplit('\n').next().unwrap());
             let ours: Vec<_> = parameters.iter().chain([result]).collect();
             assert_eq!(ours.len(), theirs.len(), "{}", symbols[column]);
@@ -84,6 +86,9 @@ fn rust_types(c: &str) -> &'static [&'static str] {
         "int" | "hipError_t" | "CUresult" | "CUdevice" => &["i32"],
         "CUdevice_attribute" | "CUfunction_attribute" | "CUjitInputType" => &["i32"],
         "int*" | "CUdevice*" | "CUjit_option*" => &["*muti32"],
+        "hipPointer_attribute*" | "CUpointer_attribute*" => &["*muti32"],
+        "hipStreamCaptureStatus*" | "CUstreamCaptureStatus*" => &["*muti32"],
+        "hipStreamCaptureMode*" | "CUstreamCaptureMode*" => &["*muti32"],
         "unsigned" | "unsignedint" => &["u32"],
         "unsignedchar" => &["u8"],
         "size_t" | "hipDeviceptr_t" | "CUdeviceptr" => &["usize"],

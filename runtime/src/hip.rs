@@ -23,6 +23,8 @@ functions! {
     /// What only HIP has.
     Functions {
         error_name = hipGetErrorName(i32) -> *const c_char;
+        take_error = hipGetLastError() -> i32;
+        device_of = hipGetStreamDeviceId(Handle) -> i32;
         properties = hipGetDeviceProperties(*mut Properties, i32) -> i32;
         get_device = hipGetDevice(*mut i32) -> i32;
         set_device = hipSetDevice(i32) -> i32;
@@ -61,6 +63,12 @@ impl Vendor for Hip {
     fn error_name(&self, code: i32) -> *const c_char {
         // SAFETY: the function takes any code.
         unsafe { (self.own.error_name.call)(code) }
+    }
+
+    fn forget_error(&self) {
+        // From HIP 7 on, the last error outlasts later calls that succeed.
+        // SAFETY: the function takes nothing.
+        unsafe { (self.own.take_error.call)() };
     }
 
     fn count(&self) -> Result<usize, Error> {
@@ -102,6 +110,11 @@ impl Vendor for Hip {
     fn leave(&self, previous: Handle) -> Result<(), Error> {
         // SAFETY: the function takes any ordinal.
         unsafe { call!(self, self.own.set_device, previous as i32) }
+    }
+
+    unsafe fn context_of(&self, stream: Handle) -> Result<Handle, Error> {
+        // SAFETY: the function takes any handle, and gives -1 for one that it does not know.
+        Ok(unsafe { (self.own.device_of.call)(stream) } as Handle)
     }
 
     fn load_module(&self, code: &[u8], _: &mut String) -> Result<Handle, Error> {

@@ -15,6 +15,7 @@ mod device;
 mod discovery;
 mod driver;
 mod error;
+mod exit;
 mod gpu;
 #[cfg(test)]
 mod headers;
@@ -23,6 +24,7 @@ mod memory;
 mod program;
 mod residents;
 mod stream;
+mod uses;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -31,7 +33,8 @@ pub use discovery::Search;
 pub use error::Error;
 pub use memory::Memory;
 pub use program::{Call, Loaded};
-pub use stream::{Access, Event, Stream};
+pub use stream::{Event, Stream};
+pub use uses::Access;
 
 /// Locks a mutex whose contents a panic cannot leave inconsistent.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -3,18 +3,25 @@
 use std::sync::Mutex;
 
 use crate::device::BLANK_BYTES;
-use crate::driver::{Resource, Transfer};
-use crate::stream::Uses;
+use crate::driver::{Place, Resource, Transfer};
+use crate::uses::Uses;
 use crate::{Access, Device, Error, Stream, lock};
 
-/// An allocation, aligned to 64 bytes. Dropping it waits for the work that uses it.
+/// An allocation, aligned to 64 bytes, or a borrowed range. Dropping an allocation waits for the
+/// work that uses it.
 ///
 /// The methods panic on a range outside it, or on a stream or memory of another device.
 pub struct Memory {
     device: Device,
-    allocation: Box<dyn Resource>,
+    address: usize,
     bytes: usize,
-    pub(crate) uses: Mutex<Uses>,
+    /// `None` if it is borrowed.
+    owned: Option<Owned>,
+}
+
+struct Owned {
+    uses: Mutex<Uses>,
+    _allocation: Box<dyn Resource>,
 }
 
 impl Device {
@@ -26,7 +33,30 @@ impl Device {
             if possible { self.0.driver.allocate(bytes.max(BLANK_BYTES))? } else { None };
         let allocation =
             allocation.ok_or_else(|| Error::OutOfMemory { device: self.name().into(), bytes })?;
-        Ok(Memory { device: self, allocation, bytes, uses: Mutex::default() })
+        Ok(Memory::own(self, allocation, bytes))
+    }
+
+    /// Someone else's memory, if this device can reach both its ends. Nothing remembers its uses.
+    ///
+    /// # Safety
+    ///
+    /// The range stays valid until the result is dropped and all work on it has ended. The caller
+    /// orders that work, and all other accesses, wherever they conflict.
+    pub unsafe fn borrow(self, address: usize, bytes: usize) -> Result<Memory, Error> {
+        let refuse = |reason| Err(self.unreachable("the memory", address, reason));
+        if bytes == 0 {
+            return Ok(Memory { device: self, address: self.blank(), bytes, owned: None });
+        }
+        let last = address.checked_add(bytes - 1).filter(|&last| isize::try_from(last).is_ok());
+        let (1.., Some(last)) = (address, last) else {
+            return refuse("it is null, or longer than any memory");
+        };
+        match self.0.driver.locate([address, last])? {
+            [Place::Here, Place::Here] => Ok(Memory { device: self, address, bytes, owned: None }),
+            [Place::Here, _] => refuse("its allocation is shorter than the length given"),
+            [Place::OtherGpu, _] => refuse("it is another GPU's"),
+            [Place::Unknown, _] => refuse("it is ordinary memory of the host, or has been freed"),
+        }
     }
 
     /// Memory that holds zeros.
@@ -49,6 +79,20 @@ impl Device {
 }
 
 impl Memory {
+    fn own(device: Device, allocation: Box<dyn Resource>, bytes: usize) -> Self {
+        let address = allocation.handle();
+        let owned = Some(Owned { uses: Mutex::default(), _allocation: allocation });
+        Self { device, address, bytes, owned }
+    }
+
+    pub(crate) fn uses(&self) -> Option<&Mutex<Uses>> {
+        self.owned.as_ref().map(|owned| &owned.uses)
+    }
+
+    fn settle(&self, access: Access) -> Result<(), Error> {
+        self.uses().map_or(Ok(()), |uses| lock(uses).settle(access))
+    }
+
     /// The device that holds it.
     pub fn device(&self) -> Device {
         self.device
@@ -56,7 +100,7 @@ impl Memory {
 
     /// The address of its first byte, on the device.
     pub fn address(&self) -> usize {
-        self.allocation.handle()
+        self.address
     }
 
     /// Its size.
@@ -72,7 +116,7 @@ impl Memory {
     /// Waits for the work that uses it, and copies `from` to `offset`.
     pub fn write(&mut self, offset: usize, from: &[u8]) -> Result<(), Error> {
         let what = Transfer::Upload { from: from.as_ptr(), to: self.range(offset, from.len()) };
-        lock(&self.uses).settle(Access::Write)?;
+        self.settle(Access::Write)?;
         // SAFETY: the range is inside the allocation, which nothing else uses.
         unsafe { self.device.stream().transfer_now(what, from.len()) }
     }
@@ -80,7 +124,7 @@ impl Memory {
     /// Waits for the work that writes it, and fills `to` from `offset`.
     pub fn read(&self, offset: usize, to: &mut [u8]) -> Result<(), Error> {
         let what = Transfer::Download { from: self.range(offset, to.len()), to: to.as_mut_ptr() };
-        lock(&self.uses).settle(Access::Read)?;
+        self.settle(Access::Read)?;
         // SAFETY: the range is inside the allocation, which nothing writes.
         unsafe { self.device.stream().transfer_now(what, to.len()) }
     }
@@ -94,7 +138,7 @@ impl Memory {
     }
 }
 
-impl Drop for Memory {
+impl Drop for Owned {
     fn drop(&mut self) {
         lock(&self.uses).drain();
     }

@@ -1,24 +1,25 @@
 //! Loading and launching programs.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use fftsmith_ir::{Argument, Binary, Bindings, Expr, Operand, Program};
 
 use crate::driver::Function;
 use crate::residents::Bytes;
-use crate::stream::Uses;
-use crate::{Access, Device, Error, Memory, Stream, lock};
+use crate::{Device, Error, Memory, Stream};
 
 /// The 4096 bytes of arguments that both vendors allow, with the first workgroup's number.
 const MAX_WORDS: usize = 512;
 
-/// A program whose kernels and tables are on a device. Dropping it waits for its launches.
+/// As many as nearly every launch has. Room for more takes longer to clear.
+const FEW_WORDS: usize = 32;
+
+/// A program whose kernels and tables are on a device. Each outlasts its launches.
 pub struct Loaded {
     device: Device,
     program: Arc<Program<Binary>>,
     kernels: Vec<Arc<dyn Function>>,
     tables: Vec<Arc<Memory>>,
-    uses: Mutex<Uses>,
 }
 
 /// What differs from one run of a program to the next.
@@ -95,7 +96,7 @@ impl Device {
         };
         let kernels = program.kernels.iter().map(kernel).collect::<Result<_, _>>()?;
         let tables = program.tables.iter().map(table).collect::<Result<_, _>>()?;
-        Ok(Loaded { device: self, program, kernels, tables, uses: Mutex::default() })
+        Ok(Loaded { device: self, program, kernels, tables })
     }
 }
 
@@ -132,20 +133,28 @@ impl Loaded {
     /// If the stream is another device's.
     pub unsafe fn launch(&self, stream: &Stream, call: &Call<'_>) -> Result<(), Error> {
         stream.assert_on(self.device.0.driver);
-        let mut words = [0; MAX_WORDS];
-        let queued = self.program.launches.iter().try_for_each(|launch| {
+        self.program.launches.iter().try_for_each(|launch| {
             let groups = count(&launch.groups, call.bindings)?;
             if groups == 0 {
                 return Ok(());
             }
+            let (mut few, mut many);
+            let words = match launch.arguments.len() {
+                count @ ..FEW_WORDS => {
+                    few = [0; FEW_WORDS];
+                    &mut few[..=count]
+                }
+                count => {
+                    many = [0; MAX_WORDS];
+                    &mut many[..=count]
+                }
+            };
             for (word, argument) in words.iter_mut().zip(&launch.arguments) {
                 *word = self.word(argument, call)?;
             }
-            let words = &mut words[..=launch.arguments.len()];
-            // SAFETY: the caller vouches for the call, and `uses` keeps kernels and tables loaded.
+            // SAFETY: the caller vouches for the call. Releasing a kernel or a table waits for it.
             unsafe { self.kernels[launch.kernel].launch(stream.handle(), groups, words) }
-        });
-        queued.and(lock(&self.uses).note(stream, Access::Read))
+        })
     }
 
     fn word(&self, argument: &Argument, call: &Call<'_>) -> Result<u64, Error> {
@@ -158,12 +167,6 @@ impl Loaded {
             }
             Argument::Integer(value) => value.eval(call.bindings)? as u64,
         })
-    }
-}
-
-impl Drop for Loaded {
-    fn drop(&mut self) {
-        lock(&self.uses).drain();
     }
 }
 

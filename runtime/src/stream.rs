@@ -1,83 +1,176 @@
-//! Streams, events, and the record of which streams still use something.
+//! Streams and events.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use crate::driver::{Driver, Resource, Transfer};
-use crate::{Error, Memory, lock};
+use crate::api::{LEGACY_STREAM, PER_THREAD_STREAM};
+use crate::driver::{Driver, Handle, Resource, Transfer};
+use crate::{Access, Device, Error, Memory, lock};
 
 /// A queue of work that runs in order.
 #[derive(Clone)]
 pub struct Stream(Arc<Queue>);
 
-struct Queue {
+pub(crate) struct Queue {
     driver: &'static dyn Driver,
-    stream: Box<dyn Resource>,
-    /// The event by which other streams wait for this one.
-    fence: Mutex<Box<dyn Resource>>,
+    handle: Handle,
+    /// The event by which others wait for this stream.
+    fence: Mutex<Option<Box<dyn Resource>>>,
+    origin: Origin,
+    /// Whether the application has the handle, and so may be capturing a graph on it.
+    is_exposed: AtomicBool,
     /// Counts submissions, each once it is in the driver's hands.
     submitted: AtomicU64,
     /// The submissions up to this one are known to have ended.
     finished: AtomicU64,
 }
 
+enum Origin {
+    /// The handle is valid for as long as the queue lives. The default stream has no resource.
+    Lasting { _stream: Option<Box<dyn Resource>> },
+    /// The handle is valid only during the caller's calls, and on `thread` if that is not 0. So
+    /// the fence is recorded after each submission that something remembers.
+    Lent { device: Device, thread: u64 },
+}
+
 /// A point in a stream's work.
 pub struct Event {
-    driver: &'static dyn Driver,
     event: Box<dyn Resource>,
-}
-
-/// What a submission does with memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// It only reads.
-    Read,
-    /// It may also write.
-    Write,
-}
-
-/// A submission that may not have ended.
-struct Mark {
+    /// Waiting for an event of HIP 6 reads the stream that it was recorded on.
     stream: Stream,
-    number: u64,
 }
 
-/// The submissions that may still use something. Readers on different streams may overlap.
-#[derive(Default)]
-pub(crate) struct Uses {
-    writer: Option<Mark>,
-    readers: [Option<Mark>; 4],
+/// A number for this thread that no other has had.
+fn thread_number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    thread_local!(static NUMBER: Cell<u64> = const { Cell::new(0) });
+    if NUMBER.get() == 0 {
+        NUMBER.set(NEXT.fetch_add(1, Ordering::Relaxed));
+    }
+    NUMBER.get()
+}
+
+impl Device {
+    /// The application's stream: 0 or 1 for the default one, 2 for each thread's own.
+    ///
+    /// # Safety
+    ///
+    /// Any other handle is a stream of this device's library, and is live during every call on the
+    /// result or on its events.
+    pub unsafe fn borrow_stream(self, handle: usize) -> Result<Stream, Error> {
+        match handle {
+            _ if self.is_cpu() => Ok(self.stream().clone()),
+            // HIP 5 does not know the second name, and HIP 6 takes it for a pointer in places.
+            0 | LEGACY_STREAM => Ok(self.0.default_stream.clone()),
+            PER_THREAD_STREAM => Ok(self.lent(handle, thread_number())),
+            // SAFETY: the caller vouches for the handle.
+            _ if unsafe { self.0.driver.has_stream(handle)? } => Ok(self.lent(handle, 0)),
+            _ => Err(self.unreachable("the stream", handle, "it is not one of this GPU's")),
+        }
+    }
+
+    /// The queue of a lent stream: the same one for as long as anything remembers it.
+    fn lent(self, handle: Handle, thread: u64) -> Stream {
+        let mut lent = lock(&self.0.lent_streams);
+        let found = lent.iter().filter(|(key, _)| *key == (handle, thread));
+        if let Some(queue) = found.filter_map(|(_, queue)| Weak::upgrade(queue)).next() {
+            return Stream(queue);
+        }
+        lent.retain(|(_, queue)| queue.strong_count() > 0);
+        let origin = Origin::Lent { device: self, thread };
+        let stream = Stream::new(self.0.driver, handle, origin, None);
+        stream.expose();
+        lent.push(((handle, thread), Arc::downgrade(&stream.0)));
+        stream
+    }
 }
 
 impl Stream {
-    pub(crate) fn on(driver: &'static dyn Driver) -> Result<Self, Error> {
-        let (stream, fence) = (driver.create_stream()?, Mutex::new(driver.create_event()?));
-        let (submitted, finished) = Default::default();
-        Ok(Self(Arc::new(Queue { driver, stream, fence, submitted, finished })))
+    fn new(
+        driver: &'static dyn Driver,
+        handle: Handle,
+        origin: Origin,
+        fence: Option<Box<dyn Resource>>,
+    ) -> Self {
+        let (fence, (is_exposed, submitted, finished)) = (Mutex::new(fence), Default::default());
+        Self(Arc::new(Queue { driver, handle, fence, origin, is_exposed, submitted, finished }))
+    }
+
+    pub(crate) fn create(driver: &'static dyn Driver) -> Result<Self, Error> {
+        let (stream, fence) = (driver.create_stream()?, driver.create_event(false)?);
+        let handle = stream.handle();
+        Ok(Self::new(driver, handle, Origin::Lasting { _stream: Some(stream) }, Some(fence)))
+    }
+
+    pub(crate) fn default_of(driver: &'static dyn Driver) -> Result<Self, Error> {
+        let fence = driver.create_event(false)?;
+        Ok(Self::new(driver, 0, Origin::Lasting { _stream: None }, Some(fence)))
     }
 
     /// The `hipStream_t` or `CUstream`. It means nothing on the CPU.
     pub fn handle(&self) -> usize {
-        self.0.stream.handle()
+        self.0.handle
+    }
+
+    /// The same for the application, which may capture a graph on it from now on.
+    pub fn expose(&self) -> usize {
+        // The default stream cannot be captured, and asking about it can fail.
+        self.0.is_exposed.store(self.handle() != 0, Ordering::Relaxed);
+        self.handle()
+    }
+
+    fn is_capturing(&self) -> Result<bool, Error> {
+        if !self.0.is_exposed.load(Ordering::Relaxed) {
+            return Ok(false);
+        }
+        // SAFETY: the stream is live; a lent one is asked only during its caller's call.
+        unsafe { self.0.driver.is_capturing(self.handle()) }
+    }
+
+    /// Refuses what would ruin a capture.
+    fn check_not_capturing(&self) -> Result<(), Error> {
+        if self.is_capturing()? { Err(Error::Capturing) } else { Ok(()) }
+    }
+
+    /// The stream that the handle means on this thread, if that is another than `self`.
+    fn on_this_thread(&self) -> Option<Self> {
+        let Origin::Lent { device, thread: thread @ 1.. } = self.0.origin else { return None };
+        (thread != thread_number()).then(|| device.lent(self.handle(), thread_number()))
     }
 
     /// Blocks until all queued work has ended.
     pub fn synchronize(&self) -> Result<(), Error> {
-        let submitted = self.0.submitted.load(Ordering::Acquire);
+        if let Some(stream) = self.on_this_thread() {
+            return stream.synchronize();
+        }
+        self.check_not_capturing()?;
         // SAFETY: the stream is live.
-        unsafe { self.0.driver.synchronize_stream(self.handle())? };
+        self.finish_by(|| unsafe { self.0.driver.synchronize_stream(self.handle()) })
+    }
+
+    /// Blocks until the submissions have ended, even if the stream is no longer lent.
+    pub(crate) fn finish(&self) -> Result<(), Error> {
+        let Origin::Lent { device, .. } = self.0.origin else { return self.synchronize() };
+        // Not by waiting for the fence itself, since HIP would read a stream that may be gone.
+        let own = device.stream();
+        self.finish_by(|| own.follow(self).and_then(|()| own.synchronize()))
+    }
+
+    fn finish_by(&self, wait: impl FnOnce() -> Result<(), Error>) -> Result<(), Error> {
+        let submitted = self.0.submitted.load(Ordering::Acquire);
+        wait()?;
         self.0.finished.fetch_max(submitted, Ordering::AcqRel);
         Ok(())
     }
 
     /// An event that happens when the work queued so far has ended.
     pub fn record(&self) -> Result<Event, Error> {
-        let driver = self.0.driver;
-        let event = driver.create_event()?;
+        let event = self.0.driver.create_event(true)?;
         // SAFETY: both are live, and of this device.
-        unsafe { driver.record(self.handle(), event.handle())? };
-        Ok(Event { driver, event })
+        unsafe { self.0.driver.record(self.handle(), event.handle())? };
+        Ok(Event { event, stream: self.clone() })
     }
 
     /// Holds back later work until `event`, without blocking the host.
@@ -86,13 +179,17 @@ impl Stream {
     ///
     /// If the event is another device's.
     pub fn wait(&self, event: &Event) -> Result<(), Error> {
-        self.assert_on(event.driver);
+        self.assert_on(event.stream.0.driver);
         // SAFETY: both are live, and of this device.
         unsafe { self.0.driver.wait(self.handle(), event.event.handle()) }
     }
 
     /// Calls `queue`, which puts work on this stream, with that work ordered after all other
-    /// streams' conflicting uses of `memory`, and remembers the new uses. It does not block.
+    /// streams' conflicting uses of `memory`, and remembers the new uses. Borrowed memory is its
+    /// owner's to order.
+    ///
+    /// It blocks only during a capture. A graph cannot wait for work outside it, so the host does;
+    /// and the captured work, which is not running, is not remembered.
     ///
     /// # Panics
     ///
@@ -100,16 +197,32 @@ impl Stream {
     pub fn submit<'m>(
         &self,
         memory: impl Iterator<Item = (&'m Memory, Access)> + Clone,
-        queue: impl FnOnce() -> Result<(), Error>,
+        mut queue: impl FnMut() -> Result<(), Error>,
     ) -> Result<(), Error> {
-        for (memory, access) in memory.clone() {
-            self.assert_on(memory.device().0.driver);
-            lock(&memory.uses).order(self, access)?;
+        memory.clone().for_each(|(memory, _)| self.assert_on(memory.device().0.driver));
+        let uses = memory.filter_map(|(memory, access)| Some((memory.uses()?, access)));
+        if uses.clone().next().is_none() {
+            return self.0.driver.batch(&mut queue);
         }
-        // Part of the work may be queued even if it fails.
-        let queued = queue();
-        memory.fold(queued, |result, (memory, access)| {
-            result.and(lock(&memory.uses).note(self, access))
+        let local = self.on_this_thread();
+        let stream = local.as_ref().unwrap_or(self);
+        self.0.driver.batch(&mut || {
+            let is_capturing = stream.is_capturing()?;
+            for (uses, access) in uses.clone() {
+                lock(uses).obstacles(stream, access).try_for_each(|other| match is_capturing {
+                    true => other.finish(),
+                    false => stream.follow(other),
+                })?;
+            }
+            // Part of the work may be queued even if it fails.
+            let queued = queue();
+            if is_capturing {
+                return queued;
+            }
+            let sealed = stream.seal().or_else(|_| stream.synchronize());
+            uses.clone().fold(queued.and(sealed), |result, (uses, access)| {
+                result.and(lock(uses).note(stream, access))
+            })
         })
     }
 
@@ -139,18 +252,49 @@ impl Stream {
         queued.and(self.synchronize())
     }
 
-    /// Holds back later work until the work that `other` has now.
-    fn follow(&self, other: &Self) -> Result<(), Error> {
-        let fence = lock(&other.0.fence);
-        // SAFETY: all three are live, and of one device, as `submit` checks.
-        unsafe {
-            self.0.driver.record(other.handle(), fence.handle())?;
-            self.0.driver.wait(self.handle(), fence.handle())
-        }
+    /// Makes the work so far something that others can wait for without the stream's handle.
+    pub(crate) fn seal(&self) -> Result<(), Error> {
+        let Queue { driver, handle, fence, origin: Origin::Lent { .. }, .. } = &*self.0 else {
+            return Ok(());
+        };
+        let mut fence = lock(fence);
+        let fence = match &mut *fence {
+            Some(fence) => fence,
+            none => none.insert(driver.create_event(false)?),
+        };
+        // SAFETY: both are live, and of this device.
+        unsafe { driver.record(*handle, fence.handle()) }
     }
 
-    fn mark(&self) -> Mark {
-        Mark { stream: self.clone(), number: self.0.submitted.fetch_add(1, Ordering::AcqRel) + 1 }
+    /// Holds back later work until the submissions that `other` has now.
+    pub(crate) fn follow(&self, other: &Self) -> Result<(), Error> {
+        let Some(fence) = &*lock(&other.0.fence) else { return Ok(()) };
+        if let Origin::Lasting { .. } = other.0.origin {
+            other.check_not_capturing()?;
+            // SAFETY: both are live, and of one device.
+            unsafe { self.0.driver.record(other.handle(), fence.handle())? };
+        }
+        // SAFETY: both are live, and of one device, as `submit` checks.
+        unsafe { self.0.driver.wait(self.handle(), fence.handle()) }
+    }
+
+    /// The number of a submission that has just been queued.
+    pub(crate) fn count_submission(&self) -> u64 {
+        self.0.submitted.fetch_add(1, Ordering::AcqRel) + 1
+    }
+
+    pub(crate) fn has_finished(&self, submission: u64) -> bool {
+        submission <= self.0.finished.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Whether the driver has one stream for both, as when ours is lent back to us.
+    pub(crate) fn is_same_queue(&self, other: &Self) -> bool {
+        let same_handle = self.handle() == other.handle() && self.handle() != PER_THREAD_STREAM;
+        same_handle || self.is_clone_of(other)
     }
 }
 
@@ -158,7 +302,7 @@ impl Event {
     /// Blocks until it has happened.
     pub fn synchronize(&self) -> Result<(), Error> {
         // SAFETY: the event is live.
-        unsafe { self.driver.synchronize_event(self.event.handle()) }
+        unsafe { self.stream.0.driver.synchronize_event(self.event.handle()) }
     }
 
     /// Waits for both events, and gives the time from `start` to this one, or 0 if that is later.
@@ -167,72 +311,13 @@ impl Event {
     ///
     /// If they are of two devices.
     pub fn since(&self, start: &Self) -> Result<Duration, Error> {
-        assert!(std::ptr::addr_eq(self.driver, start.driver), "the events are of two devices");
+        let driver = self.stream.0.driver;
+        start.stream.assert_on(driver);
         start.synchronize()?;
         self.synchronize()?;
         // SAFETY: both are live, and of this device.
-        let seconds = unsafe { self.driver.elapsed(start.event.handle(), self.event.handle())? };
+        let seconds = unsafe { driver.elapsed(start.event.handle(), self.event.handle())? };
         Ok(Duration::try_from_secs_f64(seconds).unwrap_or_default())
-    }
-}
-
-impl Mark {
-    fn is_pending(&self) -> bool {
-        self.stream.0.finished.load(Ordering::Acquire) < self.number
-    }
-
-    fn is_on(&self, stream: &Stream) -> bool {
-        Arc::ptr_eq(&self.stream.0, &stream.0)
-    }
-}
-
-impl Uses {
-    /// The submissions that must end before an access.
-    fn conflicts(&self, access: Access) -> impl Iterator<Item = &Mark> {
-        let readers = if access == Access::Write { &self.readers[..] } else { &[] };
-        readers.iter().chain([&self.writer]).flatten().filter(|mark| mark.is_pending())
-    }
-
-    fn slot_of(&self, stream: &Stream) -> Option<usize> {
-        self.readers.iter().position(|slot| slot.as_ref().is_some_and(|mark| mark.is_on(stream)))
-    }
-
-    fn order(&self, stream: &Stream, access: Access) -> Result<(), Error> {
-        // A stream that has read since the last write is behind the writer already.
-        if access == Access::Read && self.slot_of(stream).is_some() {
-            return Ok(());
-        }
-        let mut others = self.conflicts(access).filter(|mark| !mark.is_on(stream));
-        others.try_for_each(|mark| stream.follow(&mark.stream))
-    }
-
-    /// Remembers what has just been queued on `stream`.
-    pub(crate) fn note(&mut self, stream: &Stream, access: Access) -> Result<(), Error> {
-        if access == Access::Write {
-            *self = Self { writer: Some(stream.mark()), readers: Default::default() };
-            return Ok(());
-        }
-        let idle = |slot: &Option<Mark>| slot.as_ref().is_none_or(|mark| !mark.is_pending());
-        let slot = self.slot_of(stream).or_else(|| self.readers.iter().position(idle));
-        // With no slot free, this stream takes over a reader's place by following it.
-        let displaced = self.readers[0].as_ref().filter(|_| slot.is_none());
-        let followed = displaced.map_or(Ok(()), |mark| {
-            stream.follow(&mark.stream).or_else(|_| mark.stream.synchronize())
-        });
-        self.readers[slot.unwrap_or(0)] = Some(stream.mark());
-        followed
-    }
-
-    /// Blocks until the host may make an access.
-    pub(crate) fn settle(&self, access: Access) -> Result<(), Error> {
-        self.conflicts(access).try_for_each(|mark| mark.stream.synchronize())
-    }
-
-    /// Waits for every use, before something is released. A stream that fails runs nothing more.
-    pub(crate) fn drain(&self) {
-        for mark in self.conflicts(Access::Write) {
-            let _ = mark.stream.synchronize();
-        }
     }
 }
 

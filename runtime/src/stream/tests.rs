@@ -5,8 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use fftsmith_ir::Binary;
 
 use super::*;
-use crate::Device;
-use crate::driver::{Function, Handle};
+use crate::driver::Function;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Step {
@@ -50,10 +49,10 @@ impl Driver for Notes {
     }
 
     fn create_stream(&'static self) -> Result<Box<dyn Resource>, Error> {
-        Ok(Box::new(Token(self.handles.fetch_add(1, Ordering::Relaxed), None)))
+        Ok(Box::new(Token(16 + self.handles.fetch_add(1, Ordering::Relaxed), None)))
     }
 
-    fn create_event(&'static self) -> Result<Box<dyn Resource>, Error> {
+    fn create_event(&'static self, _: bool) -> Result<Box<dyn Resource>, Error> {
         self.create_stream()
     }
 

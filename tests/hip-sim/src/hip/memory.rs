@@ -148,3 +148,36 @@ extern "C" fn hipMemsetD8Async(address: u64, value: u8, bytes: usize, stream: Ha
 extern "C" fn hipMemsetD8(address: u64, value: u8, bytes: usize) -> i32 {
     hipMemsetD8Async(address, value, bytes, 0)
 }
+
+/// Each value has the width that HIP 6 gives it. An unknown address is no error.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipDrvPointerGetAttributes(
+    count: u32,
+    attributes: *const i32,
+    values: *const *mut u8,
+    address: u64,
+) -> i32 {
+    call(|| {
+        if count == 0 || attributes.is_null() || values.is_null() || address == 0 {
+            return Err(Status::InvalidValue);
+        }
+        let found = runtime()?.devices.iter().enumerate().find_map(|(ordinal, device)| {
+            device.memory().find(address, 1).map(|(it, _)| (ordinal as u64, it.address >> 32))
+        });
+        for index in 0..count as usize {
+            // SAFETY: both of the caller's lists have `count` entries.
+            let (attribute, to) = unsafe { (*attributes.add(index), *values.add(index)) };
+            let (value, bytes): (u64, _) = match attribute {
+                3 => (found.map_or(0, |_| address), 8),
+                4 => (0, 8),
+                7 => (found.map_or(0, |it| it.1), 4),
+                9 => (found.map_or(-2_i64 as u64, |it| it.0), 4),
+                13 => (found.is_some().into(), 1),
+                _ => return Err(Status::InvalidValue),
+            };
+            // SAFETY: the caller has room for the attribute's value.
+            unsafe { to.copy_from(value.to_le_bytes().as_ptr(), bytes) };
+        }
+        Ok(())
+    })
+}

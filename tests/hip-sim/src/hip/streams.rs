@@ -107,3 +107,19 @@ extern "C" fn hipEventDestroy(event: Handle) -> i32 {
         Ok(())
     })
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGetStreamDeviceId(stream: Handle) -> i32 {
+    runtime().and_then(|runtime| runtime.stream(stream)).map_or(-1, |device| device as i32)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipStreamIsCapturing(stream: Handle, status: Out<i32>) -> i32 {
+    give(status, || runtime()?.stream(stream).map(|_| 0))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipThreadExchangeStreamCaptureMode(mode: Option<&mut i32>) -> i32 {
+    thread_local!(static MODE: std::cell::Cell<i32> = const { std::cell::Cell::new(0) });
+    call(|| mode.map(|mode| *mode = MODE.replace(*mode)).ok_or(Status::InvalidValue))
+}
