@@ -24,6 +24,8 @@ const PIECES: u64 = 8;
 
 pub(crate) struct Cpu {
     opened: Instant,
+    /// The process that has the pool's threads. A forked child would wait for them for ever.
+    process: u32,
     /// Scratch for the pool's threads and for as many callers, grown when a kernel is loaded.
     scratch: LazyLock<Vec<Mutex<Option<Block>>>>,
 }
@@ -100,7 +102,7 @@ unsafe fn stamp<'a>(event: Handle) -> &'a AtomicU64 {
 impl Cpu {
     pub(crate) fn new() -> Self {
         let slots = || (0..2 * rayon::current_num_threads()).map(|_| Mutex::new(None)).collect();
-        Self { opened: Instant::now(), scratch: LazyLock::new(slots) }
+        Self { opened: Instant::now(), process: std::process::id(), scratch: LazyLock::new(slots) }
     }
 
     /// Lends scratch. A thread tries the same slot first each time, which its cache still holds.
@@ -189,7 +191,7 @@ impl Function for Kernel {
 
         let shares = (groups.saturating_mul(self.group_work) / THREAD_SHARE).min(groups);
         let threads = shares.min(rayon::current_num_threads() as u64);
-        if threads < 2 {
+        if threads < 2 || std::process::id() != self.cpu.process {
             return self.cpu.with_scratch(self.scratch_bytes, |scratch| run(0, groups, scratch));
         }
         let piece = groups.div_ceil(threads * PIECES);
