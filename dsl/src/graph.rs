@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::binding::Requirements;
+use crate::binding::{self, Requirements};
 use crate::dag::Dag;
 use crate::operation::Call;
 use crate::{DType, GraphError, GraphHash, Length, json_reader, json_text, json_writer};
@@ -107,6 +107,11 @@ impl Graph {
     /// Its outputs, in order.
     pub fn outputs(&self) -> &[Port] {
         &self.0.outputs
+    }
+
+    /// The shapes of its outputs for inputs of these shapes, or why it does not take those.
+    pub fn output_shapes(&self, inputs: &[&[usize]]) -> Result<Vec<Vec<usize>>, GraphError> {
+        binding::output_shapes(self, &binding::bind(self, inputs)?)
     }
 }
 

@@ -55,6 +55,13 @@ impl Script {
         }
     }
 
+    /// The type and the shape of a value. A literal has neither.
+    pub fn describe(&self, arg: Arg) -> Option<(DType, Vec<Length>)> {
+        let Arg::Value(value) = arg else { return None };
+        let node = self.0.node(value);
+        Some((node.dtype, self.0.lengths(&node.shape)))
+    }
+
     /// Applies another kernel, of which `outputs` results are expected.
     pub fn call(
         &mut self,
