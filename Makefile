@@ -2,19 +2,63 @@
 
 RECORDING ?= /usr/share/sounds/alsa/Front_Center.wav
 
-.PHONY: demo test sweep
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+VENV := $(TARGET)/venv
+# Quoted, since the path of the checkout may have spaces.
+PYTHON := "$(abspath $(VENV))/bin/python"
+
+.PHONY: demo test test-rust test-python test-scipy lint-python extension wheel test-wheel sweep
 
 # Finds a noisy excerpt in a recording, on the best device.
 demo:
 	@sh scripts/install.sh llvm recording
 	cargo run --release --example find_excerpt -- "$(RECORDING)"
 
-# Runs the tests of every crate. None needs a GPU.
+# Runs the tests of every crate and of the Python package. None needs a GPU.
 test:
+	@$(MAKE) --no-print-directory --keep-going test-rust test-python
+
+test-rust:
 	@sh scripts/install.sh llvm recording test-tools
 	cargo test --workspace --no-fail-fast
+
+test-python: extension $(VENV)/ready
+	cd python && FFTSMITH_HIP_LIBRARY="$(abspath $(TARGET))/debug/deps/libhip_sim.so" $(PYTHON) -m pytest -q
+
+# Runs SciPy's own tests on fftsmith, which compiles thousands of kernels.
+test-scipy: extension $(VENV)/ready
+	PYTHONPATH=python $(PYTHON) python/tests/scipy_suite.py
+
+lint-python: $(VENV)/ready
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	cd python && $(PYTHON) -m mypy
+
+# Puts an unoptimized extension module beside the package's source, for PYTHONPATH=python. With
+# `--tests` the dependencies have the features that `cargo test` gives them, and are built once.
+extension:
+	@sh scripts/install.sh llvm test-tools
+	cargo build --workspace --lib --tests
+	install "$(TARGET)/debug/libfftsmith_native.so" python/fftsmith/_native.abi3.so
+
+# Builds the wheel in target/wheels. PROFILE=dev builds sooner, and gives a slower compiler.
+wheel: $(VENV)/ready
+	@sh scripts/install.sh llvm
+	$(PYTHON) -m pip install --quiet 'maturin[patchelf]>=1.9,<2'
+	rm -f python/fftsmith/_native.abi3.so "$(TARGET)"/wheels/fftsmith-*.whl
+	cd python && PATH="$(abspath $(VENV))/bin:$$PATH" maturin build --profile $(or $(PROFILE),release)
+
+# Installs the wheel in a new environment outside the checkout, and runs the README's example.
+test-wheel: wheel
+	sh scripts/test-wheel.sh "$(TARGET)"/wheels/fftsmith-*.whl
 
 # Checks the kernels of every length, of which `make test` takes a sample.
 sweep:
 	@sh scripts/install.sh linker
 	FFTSMITH_SWEEP=all cargo test --release -p fftsmith-codegen sweep
+
+$(VENV)/ready: python/requirements.txt
+	@sh scripts/install.sh python
+	python3 -m venv "$(VENV)"
+	$(PYTHON) -m pip install --quiet --no-compile --requirement $<
+	touch "$@"

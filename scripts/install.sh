@@ -2,7 +2,7 @@
 # Installs the missing system packages of the named groups with apt. Where that cannot be done, it
 # says what to install.
 #
-#     install.sh [linker] [llvm] [recording] [test-tools]
+#     install.sh [linker] [llvm] [python] [recording] [test-tools]
 set -eu
 
 packages=
@@ -59,6 +59,10 @@ for group; do
         need_linker
         need "LLVM 22's static libraries, with llvm-config on PATH or under \$LLVM_SYS_221_PREFIX/bin" \
             'llvm-22-dev libpolly-22-dev libffi-dev libxml2-dev libzstd-dev zlib1g-dev' have_llvm
+        ;;
+    python)
+        need 'Python 3.10 or later with venv, as python3' 'python3 python3-venv' \
+            python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))'
         ;;
     recording)
         need "ALSA's test recordings, or for the demo any WAV file as RECORDING=FILE" 'alsa-utils' \

@@ -1,0 +1,208 @@
+//! Python's objects as arrays. What differs between array libraries is in `_libraries.py`.
+
+use fftsmith::{DType, Port};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+
+use crate::dlpack::Tensor;
+use crate::place::Place;
+
+/// An instance of `_libraries.Library`.
+#[derive(Clone)]
+pub struct Library<'py>(Bound<'py, PyAny>);
+
+/// An array whose memory has been looked up.
+pub struct Array<'py> {
+    pub object: Bound<'py, PyAny>,
+    pub library: Library<'py>,
+    pub tensor: Tensor,
+    _capsule: Bound<'py, PyAny>,
+}
+
+/// What an object is, as an argument.
+enum Kind<'py> {
+    Number { is_complex: bool },
+    Array(Library<'py>),
+}
+
+fn libraries(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
+    static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
+    let import = || py.import("fftsmith._libraries").map(Bound::unbind);
+    Ok(MODULE.get_or_try_init(py, import)?.bind(py))
+}
+
+impl<'py> Kind<'py> {
+    fn of(object: &Bound<'py, PyAny>) -> PyResult<Self> {
+        static BY_TYPE: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+        let (py, class) = (object.py(), object.get_type());
+        let known = BY_TYPE.get_or_init(py, || PyDict::new(py).unbind()).bind(py);
+        let kind = match known.get_item(&class)? {
+            Some(kind) => kind,
+            None => {
+                let kind = libraries(py)?.call_method1("classify", (&class,))?;
+                known.set_item(&class, &kind)?;
+                kind
+            }
+        };
+        Ok(match kind.cast::<PyString>() {
+            Ok(word) => Self::Number { is_complex: word == "complex" },
+            Err(_) => Self::Array(Library(kind)),
+        })
+    }
+}
+
+impl<'py> Library<'py> {
+    pub fn numpy(py: Python<'py>) -> PyResult<Self> {
+        libraries(py)?.getattr(intern!(py, "NUMPY")).map(Self)
+    }
+
+    /// The library of an array. Numbers and nested lists are NumPy's.
+    pub fn of(object: &Bound<'py, PyAny>) -> PyResult<Self> {
+        match Kind::of(object)? {
+            Kind::Array(library) => Ok(library),
+            Kind::Number { .. } => Self::numpy(object.py()),
+        }
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        self.0.get_type().is(other.0.get_type())
+    }
+
+    pub fn input(&self, object: &Bound<'py, PyAny>) -> PyResult<Array<'py>> {
+        self.import(object.clone(), intern!(self.0.py(), "read"))
+    }
+
+    /// The same, after a conversion to floating point if kernels do not take the array's type.
+    pub fn promoted(&self, object: &Bound<'py, PyAny>) -> PyResult<Array<'py>> {
+        match self.input(object) {
+            Err(error) if error.is_instance_of::<PyTypeError>(object.py()) => {
+                self.input(&self.0.call_method1("promote", (object,))?)
+            }
+            imported => imported,
+        }
+    }
+
+    /// A new array on the device of `like`, from the allocator of the current stream.
+    pub fn empty(
+        &self,
+        like: Option<&Bound<'py, PyAny>>,
+        shape: &[usize],
+        dtype: DType,
+    ) -> PyResult<Array<'py>> {
+        let py = self.0.py();
+        let arguments = (like, PyTuple::new(py, shape)?, dtype.name());
+        self.input(&self.0.call_method1(intern!(py, "empty"), arguments)?)?.writable()
+    }
+
+    /// The handle of the current stream on a GPU, if the library has such a thing.
+    pub fn stream(&self, place: Place) -> PyResult<Option<usize>> {
+        let Some(ordinal) = place.ordinal() else { return Ok(None) };
+        self.0.call_method1(intern!(self.0.py(), "stream"), (ordinal,))?.extract()
+    }
+
+    fn output(&self, object: Bound<'py, PyAny>) -> PyResult<Array<'py>> {
+        self.import(object, intern!(self.0.py(), "write"))?.writable()
+    }
+
+    fn import(
+        &self,
+        object: Bound<'py, PyAny>,
+        how: &Bound<'py, PyString>,
+    ) -> PyResult<Array<'py>> {
+        let capsule = self.0.call_method1(how, (&object,))?;
+        Ok(Array {
+            tensor: Tensor::of(&capsule)?,
+            object,
+            library: self.clone(),
+            _capsule: capsule,
+        })
+    }
+}
+
+impl Array<'_> {
+    fn writable(self) -> PyResult<Self> {
+        match self.tensor.is_writable {
+            true => Ok(self),
+            false => Err(PyValueError::new_err("output array is read-only")),
+        }
+    }
+}
+
+/// Imports a kernel's arguments. A number takes its port's type, or else the arrays' precision.
+pub fn inputs<'py>(
+    arguments: &Bound<'py, PyTuple>,
+    ports: Option<&[Port]>,
+) -> PyResult<Vec<Array<'py>>> {
+    let py = arguments.py();
+    // Each is an array, or else a number and whether that is complex.
+    let mut imported = Vec::with_capacity(arguments.len());
+    for object in arguments {
+        imported.push(match Kind::of(&object)? {
+            Kind::Array(library) => Ok(library.input(&object)?),
+            Kind::Number { is_complex } => Err((object, is_complex)),
+        });
+    }
+    let dtypes = || imported.iter().flatten().map(|array| array.tensor.dtype);
+    let is_double = |dtype| matches!(dtype, DType::Float64 | DType::Complex128);
+    let is_single = dtypes().next().is_some() && !dtypes().any(is_double);
+
+    let number = |position: usize, number, is_complex| {
+        let dtype = match (ports.and_then(|it| it.get(position)), is_complex, is_single) {
+            (Some(port), true, _) if !port.dtype().is_complex() => {
+                let (name, dtype) = (port.name(), port.dtype());
+                return Err(PyTypeError::new_err(format!(
+                    "input `{name}` is {dtype}, not complex"
+                )));
+            }
+            (Some(port), ..) => port.dtype(),
+            (None, false, true) => DType::Float32,
+            (None, false, false) => DType::Float64,
+            (None, true, true) => DType::Complex64,
+            (None, true, false) => DType::Complex128,
+        };
+        let numpy = Library::numpy(py)?;
+        numpy.input(&numpy.0.call_method1(intern!(py, "scalar"), (number, dtype.name()))?)
+    };
+    let arrays = imported.into_iter().enumerate();
+    arrays.map(|(at, it)| it.or_else(|(object, complex)| number(at, object, complex))).collect()
+}
+
+/// Imports `out`: nothing, an array, or a tuple of them.
+pub fn outputs<'py>(out: &Bound<'py, PyAny>) -> PyResult<Option<Vec<Array<'py>>>> {
+    let import = |object: Bound<'py, PyAny>| Library::of(&object)?.output(object);
+    if out.is_none() {
+        Ok(None)
+    } else if out.is_instance_of::<PyTuple>() || out.is_instance_of::<PyList>() {
+        out.try_iter()?.map(|object| import(object?)).collect::<PyResult<_>>().map(Some)
+    } else {
+        Ok(Some(vec![import(out.clone())?]))
+    }
+}
+
+/// The array that decides a call's device and the kind of its results, after checking the others.
+pub fn leader<'a, 'py>(
+    inputs: &'a [Array<'py>],
+    outputs: &'a [Array<'py>],
+) -> PyResult<Option<&'a Array<'py>>> {
+    let mut arrays = inputs.iter().filter(|array| !array.tensor.is_scalar()).chain(outputs);
+    let Some(first) = arrays.next() else { return Ok(None) };
+    for other in arrays {
+        let (here, there) = (first.tensor.place, other.tensor.place);
+        if here != there {
+            let message =
+                format!("the arrays must be on one device, but are on {here} and {there}");
+            return Err(PyValueError::new_err(message));
+        }
+        if here != Place::Cpu && !first.library.is(&other.library) {
+            let [a, b] = [first, other].map(|array| array.object.get_type());
+            return Err(PyTypeError::new_err(format!(
+                "on a GPU the arrays must be of one library, since each has its own current \
+                 stream, but they are {a} and {b}"
+            )));
+        }
+    }
+    Ok(Some(first))
+}

@@ -1,0 +1,222 @@
+//! One call: from imported arrays to work on a stream.
+//!
+//! Results and workspace come from the arrays' own library, and all work goes on its current
+//! stream. Its caching allocator reuses a freed block only on that stream, so both may be freed
+//! while the kernels are still queued.
+
+use std::hash::Hash;
+use std::ptr::with_exposed_provenance_mut;
+
+use fftsmith::{Buffer, DType, Device, Error, Input, Layouts, Output, Prepared, Queue, View};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyEllipsis, PyTuple};
+
+use crate::arrays::{Array, Library, leader};
+use crate::cache::{Cache, Call, Overlap, Trace, Tracer};
+use crate::dlpack::Tensor;
+use crate::errors::exception;
+use crate::place::Place;
+use crate::programs::Specimen;
+
+/// A cache line. NumPy aligns its arrays to less.
+const WORKSPACE_ALIGNMENT: usize = 64;
+
+/// All that a call needs but addresses and a stream.
+pub struct Ready {
+    pub specimen: Specimen,
+    device: Device,
+    prepared: Prepared,
+    shapes: Vec<Vec<usize>>,
+    route: Route,
+}
+
+/// Where the kernels put their results.
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    /// In new arrays, which are then copied to the caller's outputs if there are any.
+    Fresh,
+    Direct,
+    InPlace,
+}
+
+/// Runs a graph, and gives its result or a tuple of them.
+pub fn call<'py, K: Clone + Eq + Hash>(
+    py: Python<'py>,
+    cache: &Cache<K>,
+    options: K,
+    tracer: &Tracer<'_>,
+    inputs: &[Array<'py>],
+    outputs: Option<Vec<Array<'py>>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    if outputs.as_ref().is_some_and(Vec::is_empty) {
+        return Err(PyValueError::new_err("`out` is empty"));
+    }
+    let outputs = outputs.unwrap_or_default();
+    let (place, library, like) = match leader(inputs, &outputs)? {
+        Some(array) => (array.tensor.place, array.library.clone(), Some(&array.object)),
+        None => (Place::Cpu, Library::numpy(py)?, None),
+    };
+    let tensors = inputs.iter().chain(&outputs).map(|array| &array.tensor);
+    let arrays = tensors.map(|tensor| (tensor.dtype, tensor.layout.clone())).collect();
+    let overlap = overlap(inputs, &outputs);
+    let call = Call { options, place, arrays, inputs: inputs.len(), overlap };
+    let ready = cache.ready(call, |call| {
+        let (trace, shapes) = cache.trace(&call.options, tracer, inputs)?;
+        Ready::new(py, call, &trace, shapes)
+    })?;
+
+    let mut fresh = Vec::new();
+    if ready.route == Route::Fresh {
+        for (port, shape) in ready.specimen.graph.outputs().iter().zip(&ready.shapes) {
+            fresh.push(library.empty(like, shape, port.dtype())?);
+        }
+    }
+    let workspace = match ready.prepared.workspace_bytes() {
+        0 => None,
+        bytes => Some(library.empty(like, &[bytes + WORKSPACE_ALIGNMENT], DType::Uint8)?),
+    };
+    let stream = library.stream(place)?;
+    let written = if fresh.is_empty() { &outputs } else { &fresh };
+    let [from, to] = [inputs, written].map(|it| Vec::from_iter(it.iter().map(|it| &it.tensor)));
+    let room = workspace.as_ref().map(|array| &array.tensor);
+    // SAFETY: the arrays hold their capsules until this returns, their library keeps the memory for
+    // the work on its stream, and the route sees to it that no output overlaps another array.
+    py.detach(|| unsafe { ready.enqueue(stream, &from, &to, room) }).map_err(exception)?;
+
+    for (output, result) in outputs.iter().zip(&fresh) {
+        output.object.set_item(PyEllipsis::get(py), &result.object)?;
+    }
+    match if outputs.is_empty() { &fresh[..] } else { &outputs[..] } {
+        [result] => Ok(result.object.clone()),
+        results => Ok(PyTuple::new(py, results.iter().map(|it| &it.object))?.into_any()),
+    }
+}
+
+fn overlap(inputs: &[Array<'_>], outputs: &[Array<'_>]) -> Overlap {
+    let meets = |array: &Array<'_>, others: &[Array<'_>]| {
+        others.iter().any(|other| array.tensor.meets(&other.tensor))
+    };
+    let is_clear = |(at, output)| !meets(output, inputs) && !meets(output, &outputs[..at]);
+    match (inputs, outputs) {
+        _ if outputs.iter().enumerate().all(is_clear) => Overlap::None,
+        ([first, rest @ ..], [output])
+            if first.tensor.coincides(&output.tensor)
+                && !first.tensor.is_scalar()
+                && !meets(output, rest) =>
+        {
+            Overlap::InPlace
+        }
+        _ => Overlap::Other,
+    }
+}
+
+impl Ready {
+    /// Checks the caller's outputs, and compiles what is missing.
+    fn new<K>(
+        py: Python<'_>,
+        call: &Call<K>,
+        trace: &Trace,
+        shapes: Vec<Vec<usize>>,
+    ) -> PyResult<Self> {
+        let graph = &trace.graph;
+        let (inputs, outputs) = call.arrays.split_at(call.inputs);
+        if !outputs.is_empty() && outputs.len() != shapes.len() {
+            let (expected, found) = (shapes.len(), outputs.len());
+            let message = format!("`out` must have {expected} arrays, not {found}");
+            return Err(PyValueError::new_err(message));
+        }
+        for ((port, shape), (dtype, layout)) in graph.outputs().iter().zip(&shapes).zip(outputs) {
+            if *dtype != port.dtype() {
+                let message = format!("`out` must be {}, not {dtype}", port.dtype());
+                return Err(PyTypeError::new_err(message));
+            }
+            if layout.shape() != shape {
+                let message =
+                    format!("`out` must have the shape {shape:?}, not {:?}", layout.shape());
+                return Err(PyValueError::new_err(message));
+            }
+        }
+        let route = match call.overlap {
+            Overlap::None if !outputs.is_empty() => Route::Direct,
+            Overlap::InPlace if graph.inputs()[0].shape() == graph.outputs()[0].shape() => {
+                Route::InPlace
+            }
+            _ => Route::Fresh,
+        };
+
+        let mut layouts = Layouts::new();
+        for (port, (_, layout)) in graph.inputs().iter().zip(inputs) {
+            layouts = layouts.input(port.name(), layout.clone());
+        }
+        let outputs = if route == Route::Fresh { &[] } else { outputs };
+        for (port, (_, layout)) in graph.outputs().iter().zip(outputs) {
+            layouts = layouts.output(port.name(), layout.clone());
+        }
+        if route == Route::InPlace {
+            layouts = layouts.in_place();
+        }
+        let device = call.place.device(py)?;
+        let plan = trace.plan(call.place, &device)?;
+        let prepared = py.detach(|| plan.prepare_without_workspace(&[], &layouts));
+
+        let layouts = inputs.iter().chain(outputs).map(|(_, layout)| layout.clone()).collect();
+        let specimen = Specimen { graph: graph.clone(), place: Some(call.place), layouts };
+        Ok(Self { specimen, device, prepared: prepared.map_err(exception)?, shapes, route })
+    }
+
+    /// Queues the kernels on a stream, or without one on the default stream, and then waits.
+    ///
+    /// # Safety
+    ///
+    /// The stream and the memory are this device's, and stay valid for the work. Nothing overlaps
+    /// an output or the workspace, but for the first input on the route in place.
+    unsafe fn enqueue(
+        &self,
+        stream: Option<usize>,
+        inputs: &[&Tensor],
+        outputs: &[&Tensor],
+        workspace: Option<&Tensor>,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the memory.
+        let borrow = |start: usize, bytes| unsafe {
+            Buffer::<u8>::borrow(&self.device, with_exposed_provenance_mut(start), bytes)
+        };
+        let inputs = &inputs[usize::from(self.route == Route::InPlace)..];
+        let sources =
+            inputs.iter().map(|it| (!it.is_scalar()).then(|| borrow(it.start, it.bytes())));
+        let sources = sources.map(Option::transpose).collect::<Result<Vec<_>, _>>()?;
+        let from = inputs.iter().zip(&sources).map(|(it, buffer)| match buffer {
+            Some(buffer) => buffer.view_as(it.dtype, it.layout.clone()),
+            None => {
+                let start = with_exposed_provenance_mut(it.start);
+                // SAFETY: a scalar is in the host's memory.
+                let bytes = unsafe { std::slice::from_raw_parts(start, it.bytes()) };
+                View::from_bytes(bytes, it.dtype, it.layout.clone())
+            }
+        });
+        let from = from.collect::<Result<Vec<_>, _>>()?;
+        let from: Vec<_> = from.iter().map(|view| view as &dyn Input).collect();
+
+        let targets = outputs.iter().map(|it| borrow(it.start, it.bytes()));
+        let mut targets = targets.collect::<Result<Vec<_>, _>>()?;
+        let to = outputs.iter().zip(&mut targets);
+        let to = to.map(|(it, buffer)| buffer.view_mut_as(it.dtype, it.layout.clone()));
+        let mut to = to.collect::<Result<Vec<_>, _>>()?;
+        let mut to: Vec<_> = to.iter_mut().map(|view| view as &mut dyn Output).collect();
+
+        let aligned = |it: &Tensor| it.span.start.next_multiple_of(WORKSPACE_ALIGNMENT);
+        let workspace = workspace.map(|it| borrow(aligned(it), self.prepared.workspace_bytes()));
+        let mut workspace = workspace.transpose()?;
+        let handle = with_exposed_provenance_mut(stream.unwrap_or(0));
+        // SAFETY: the caller vouches for the stream.
+        let borrowed = unsafe { self.device.borrow_stream(handle)? };
+        let queue =
+            workspace.as_mut().map_or(Queue::from(&borrowed), |it| borrowed.with_workspace(it));
+        let queued = match self.route {
+            Route::InPlace => self.prepared.enqueue_in_place(queue, to[0], &from),
+            _ => self.prepared.enqueue(queue, &from, &mut to),
+        };
+        queued.and(if stream.is_none() { borrowed.synchronize() } else { Ok(()) })
+    }
+}

@@ -1,0 +1,43 @@
+//! The extension module `fftsmith._native`. The package's Python code gives it names and docstrings.
+//!
+//! A call imports its arrays ([`arrays`]), finds or traces a graph for them ([`cache`], [`tape`]),
+//! and queues the prepared plan on their library's stream ([`launch`]).
+
+use pyo3::prelude::*;
+
+// Arrays and their devices.
+mod arrays;
+mod dlpack;
+mod place;
+
+// From a function to a graph.
+mod generalise;
+mod tape;
+mod transform;
+
+// From a graph to launches.
+mod cache;
+mod launch;
+mod programs;
+
+mod errors;
+
+/// How many kernels this process has compiled.
+#[pyfunction]
+fn kernels_compiled() -> usize {
+    fftsmith::kernels_compiled()
+}
+
+#[pymodule(name = "_native")]
+fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<programs::Programs>()?;
+    module.add_class::<tape::Tape>()?;
+    module.add_class::<transform::Transform>()?;
+    module.add_function(wrap_pyfunction!(kernels_compiled, module)?)
+}
+
+/// Locks a cache, which a panic cannot leave half changed.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

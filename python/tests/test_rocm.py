@@ -1,0 +1,176 @@
+"""ROCm capsules, of memory and streams that the simulator makes."""
+
+import ctypes
+import os
+import sys
+from contextlib import nullcontext
+from ctypes import POINTER, byref, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from common import assert_close, correlate, matched_filter, noise
+
+import fftsmith
+from fftsmith.fft import fft
+
+SIMULATOR = os.environ.get("FFTSMITH_HIP_LIBRARY", "")
+if not SIMULATOR.endswith("libhip_sim.so"):
+    pytest.skip("FFTSMITH_HIP_LIBRARY does not name the simulator", allow_module_level=True)
+
+ROCM, TO_DEVICE, TO_HOST, ON_DEVICE = 10, 1, 2, 3
+library = ctypes.CDLL(SIMULATOR)
+new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_void_p)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
+
+
+def hip(name, *args):
+    assert getattr(library, name)(*args) == 0, name
+
+
+def copy(to, source, size, kind, stream):
+    hip("hipMemcpyAsync", c_void_p(to), c_void_p(source), c_size_t(size), kind, c_void_p(stream))
+
+
+class ManagedTensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("device", c_int32 * 2),
+        ("ndim", c_int32),
+        ("code", c_uint8),
+        ("bits", c_uint8),
+        ("lanes", c_uint16),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("byte_offset", c_uint64),
+        ("context_and_deleter", c_void_p * 2),
+    )
+
+
+class Array:
+    """An array of the array API. Its layout is that of a view of a twin on the host."""
+
+    def __init__(self, shape, dtype, device=0):
+        self.device, self.asked_for = device, []
+        self.twin = self.view = np.zeros(shape, dtype)
+        pointer = c_void_p()
+        hip("hipSetDevice", device)
+        hip("hipMalloc", byref(pointer), c_size_t(max(self.twin.nbytes, 1)))
+        self.address = pointer.value
+
+    @classmethod
+    def of(cls, host, device=0):
+        array = cls(host.shape, host.dtype, device)
+        array.twin[...] = host
+        copy(array.address, array.twin.ctypes.data, host.nbytes, TO_DEVICE, 0)
+        hip("hipDeviceSynchronize")
+        return array
+
+    def get(self, stream):
+        """The elements, after the work of this stream and of no other."""
+        copy(self.twin.ctypes.data, self.address, self.twin.nbytes, TO_HOST, stream)
+        hip("hipStreamSynchronize", c_void_p(stream))
+        return self.view.copy()
+
+    def __getitem__(self, key):
+        part = object.__new__(type(self))
+        vars(part).update(vars(self), view=self.view[key])
+        return part
+
+    def __dlpack_device__(self):
+        return (ROCM, self.ordinal)
+
+    def __dlpack__(self, stream=None):
+        self.asked_for.append(stream)
+        view, numbers = self.view, c_int64 * self.view.ndim
+        self.tensor = ManagedTensor(
+            self.address,
+            self.__dlpack_device__(),
+            view.ndim,
+            {"u": 1, "f": 2, "c": 5}[view.dtype.kind],
+            8 * view.itemsize,
+            1,
+            numbers(*view.shape),
+            numbers(*(stride // view.itemsize for stride in view.strides)),
+            view.ctypes.data - self.twin.ctypes.data,
+        )
+        return new_capsule(ctypes.addressof(self.tensor), b"dltensor", None)
+
+    @property
+    def ordinal(self):
+        return self.device
+
+    def __array_namespace__(self):
+        return SimpleNamespace(empty=Array, uint8="u1", float32="f4", complex64="c8")
+
+
+def new_stream(device=0):
+    stream = c_void_p()
+    hip("hipSetDevice", device)
+    hip("hipStreamCreateWithFlags", byref(stream), 1)
+    return stream.value
+
+
+@pytest.fixture
+def cupy(monkeypatch):
+    """Stands in for CuPy, with a current stream that does not wait for the default one."""
+
+    class ndarray(Array):
+        ordinal = 0
+
+        def __init__(self, shape, dtype, device=0):
+            super().__init__(shape, dtype)
+            self.device = nullcontext()
+
+    stream = SimpleNamespace(ptr=new_stream())
+    cuda = SimpleNamespace(get_current_stream=lambda ordinal: stream)
+    module = SimpleNamespace(ndarray=ndarray, cuda=cuda, stream=stream.ptr)
+    monkeypatch.setitem(sys.modules, "cupy", module)
+    return module
+
+
+@pytest.mark.parametrize("device", [0, 1])
+def test_results_are_of_the_callers_kind_and_device_and_have_been_waited_for(device):
+    x, h = noise((3, 64)), noise(64, seed=1)
+    rows = Array.of(x, device)
+    y = matched_filter(rows, Array.of(h, device))
+    assert (type(y), y.device, rows.asked_for) == (Array, device, [0])
+    assert_close(y.get(new_stream(device)), correlate(x, h))
+
+
+@pytest.mark.parametrize("key", [np.s_[1:, :], np.s_[::-2, ::-1], np.s_[1, :], np.s_[:0]])
+def test_views_with_strides_and_unaligned_starts(key):
+    x = noise((4, 15))
+    assert_close(fft(Array.of(x)[key]).get(0), np.fft.fft(x[key]))
+
+
+def test_out_in_place_and_a_scalar():
+    x = noise((3, 16))
+    scaled = fftsmith.kernel(lambda x, gain: fft(x) * gain)
+    rows, room = Array.of(x), Array.of(np.zeros((3, 32), "complex64"))
+    assert_close(scaled(rows, 2j, out=room[:, 1::2]).get(0), 2j * np.fft.fft(x))
+    assert not room.get(0)[:, ::2].any()
+    assert_close(scaled(rows, 0.5, out=rows).get(0), 0.5 * np.fft.fft(x))
+
+
+def test_work_and_workspace_follow_the_current_stream(cupy):
+    x = noise(20011)
+    source, rows = cupy.ndarray.of(x), cupy.ndarray.of(0 * x)
+    spectrum = fftsmith.kernel(lambda x: fft(x))
+    spectrum(rows).get(cupy.stream)
+    assert "workspace    0 bytes" not in spectrum.explain()
+    copy(rows.address, source.address, x.nbytes, ON_DEVICE, cupy.stream)
+    y = spectrum(rows)
+    assert (type(y), rows.asked_for) == (cupy.ndarray, [-1, -1])
+    assert_close(y.get(cupy.stream), np.fft.fft(x))
+
+
+def test_arrays_must_be_on_one_device_and_of_one_library(cupy):
+    x = noise(8)
+    with pytest.raises(ValueError, match="hip:0 and cpu"):
+        matched_filter(Array.of(x), x)
+    with pytest.raises(ValueError, match="hip:0 and hip:1"):
+        fft(Array.of(x), out=Array.of(x, 1))
+    with pytest.raises(TypeError, match="one library"):
+        matched_filter(Array.of(x), cupy.ndarray.of(x))
