@@ -11,8 +11,8 @@ use crate::cold::{Job, Reference};
 use crate::stages::TARGET;
 use crate::table::Table;
 
-/// On the chip, by Bluestein's algorithm, and in several passes.
-const CACHED: [usize; 5] = [64, 1000, 4096, 1009, 1 << 20];
+/// On the chip, in several passes, and primes with the largest stored tables and with computed ones.
+const CACHED: [usize; 9] = [64, 1000, 4096, 1 << 20, 1009, 12281, 24571, 65521, 1_000_003];
 /// The same kinds, up to the lengths with the largest tables below 65536.
 const UNSEEN: [usize; 7] = [1000, 1009, 4093, 30030, 32771, 65521, 65536];
 /// `share` is a time, as a fraction of that of hipRTC's second kernel in a process.

@@ -22,8 +22,12 @@ mod stores;
 mod tables;
 mod transform;
 
-use fftsmith_ir::{Kernel, Launch, Program, Target};
-use fftsmith_optimizer::Schedule;
+use fftsmith_ir::{Kernel, Launch, Program, Setup, Table, Target};
+use fftsmith_optimizer::{Kernel as Scheduled, Schedule, set_up};
+
+use emitter::Emitter;
+use geometry::Geometry;
+use tables::{Recipe, Tables};
 
 /// Why a schedule has no code. Each is a fault of the compiler or of the target's table.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,24 +51,54 @@ pub enum CodegenError {
 
 /// The kernels, tables and launches of a schedule.
 pub fn generate(schedule: &Schedule, target: &Target) -> Result<Program<Kernel>, CodegenError> {
-    let mut tables = tables::Tables::default();
-    let (mut kernels, mut launches) = (Vec::new(), Vec::new());
-    for scheduled in &schedule.kernels {
-        let geometry = geometry::Geometry::choose(scheduled, target)?;
-        let mut emitter = emitter::Emitter::new(scheduled, &geometry, target, &mut tables);
+    let mut parts = Parts { target, kernels: Vec::new(), tables: Tables::default() };
+    let launches = parts.launches(schedule)?;
+    let mut tables = Vec::new();
+    // The set-up of one table may ask for more.
+    while let Some(recipe) = parts.tables.recipe(tables.len()) {
+        tables.push(parts.table(&recipe)?);
+    }
+    let workspace = emitter::on_host(&schedule.workspace)?;
+    Ok(Program { kernels: parts.kernels, launches, tables, workspace })
+}
+
+/// The kernels and tables of a program so far.
+struct Parts<'a> {
+    target: &'a Target,
+    kernels: Vec<Kernel>,
+    tables: Tables,
+}
+
+impl Parts<'_> {
+    fn launches(&mut self, schedule: &Schedule) -> Result<Vec<Launch>, CodegenError> {
+        schedule.kernels.iter().map(|scheduled| self.launch(scheduled)).collect()
+    }
+
+    fn launch(&mut self, scheduled: &Scheduled) -> Result<Launch, CodegenError> {
+        let geometry = Geometry::choose(scheduled, self.target)?;
+        let mut emitter = Emitter::new(scheduled, &geometry, self.target, &mut self.tables);
         emitter.stages()?;
         let (kernel, arguments) = emitter.finish();
-        let number = kernels.iter().position(|known| *known == kernel).unwrap_or_else(|| {
-            kernels.push(kernel);
-            kernels.len() - 1
+        let number = self.kernels.iter().position(|known| *known == kernel).unwrap_or_else(|| {
+            self.kernels.push(kernel);
+            self.kernels.len() - 1
         });
-        launches.push(Launch {
+        Ok(Launch {
             kernel: number,
             groups: emitter::on_host(&geometry.groups)?,
             arguments,
             transforms_per_workgroup: geometry.transforms(scheduled),
-        });
+        })
     }
-    let workspace = emitter::on_host(&schedule.workspace)?;
-    Ok(Program { kernels, launches, tables: tables.finish(), workspace })
+
+    fn table(&mut self, recipe: &Recipe) -> Result<Table, CodegenError> {
+        if let Recipe::Numbers(table, dtype) = recipe
+            && let Some(schedule) = set_up(table, *dtype, self.target)
+            && let Some(workspace) = schedule.workspace.as_usize()
+        {
+            let (bytes, launches) = (table.entries() * dtype.size(), self.launches(&schedule)?);
+            return Ok(Table::Computed(Setup { bytes, workspace, launches }));
+        }
+        Ok(Table::Given(recipe.bytes()))
+    }
 }

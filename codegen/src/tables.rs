@@ -30,13 +30,13 @@ impl Tables {
         })
     }
 
-    pub fn finish(self) -> Vec<Arc<[u8]>> {
-        self.0.iter().map(Recipe::bytes).collect()
+    pub fn recipe(&self, number: usize) -> Option<Recipe> {
+        self.0.get(number).cloned()
     }
 }
 
 impl Recipe {
-    fn bytes(&self) -> Arc<[u8]> {
+    pub fn bytes(&self) -> Arc<[u8]> {
         match self {
             Self::Numbers(table, dtype) => encode(&table.values(), *dtype),
             Self::Positions(table) => {

@@ -8,9 +8,11 @@ mod machine;
 mod memory;
 mod registers;
 
+use std::sync::Arc;
+
 use crate::{
-    Argument, Bindings, Expr, ExprError, Kernel, Launch, Operand, Param, Program, Target, Value,
-    VerifyError, verify,
+    Argument, Bindings, Expr, ExprError, Kernel, Launch, Operand, Param, Program, Setup, Table,
+    Target, Value, VerifyError, verify,
 };
 use machine::Machine;
 use memory::{Buffer, Global, Pointer};
@@ -118,24 +120,59 @@ pub fn interpret(
     outputs: &[(usize, usize)],
 ) -> Result<(), InterpretError> {
     program.kernels.iter().try_for_each(|kernel| verify(kernel, target))?;
-    let mut workspace = vec![0; size(&program.workspace, bindings)? as usize];
-    let call = Call { bindings, inputs, outputs, allocations: memory.len() };
-    let mut buffers: Vec<Buffer> = memory.iter_mut().map(|bytes| Buffer::new(bytes)).collect();
-    buffers.push(Buffer::undefined(&mut workspace));
-    buffers.extend(program.tables.iter().map(|table| Buffer::constant(table)));
-
-    for (number, launch) in program.launches.iter().enumerate() {
-        let kernel = program.kernels.get(launch.kernel);
-        let kernel = kernel.filter(|kernel| kernel.params.len() == launch.arguments.len());
-        let kernel = kernel.ok_or(InterpretError::Launch(number))?;
-        let groups = size(&launch.groups, bindings)?;
-        if groups > 0 {
-            let (words, pointers) = call.arguments(number, launch, kernel, &buffers)?;
-            let global = Global::new(kernel, target, &mut buffers, pointers);
-            Machine::new(kernel, number, words, global).launch(groups)?;
+    let tables = program.tables.iter().map(|it| it.given().cloned().unwrap_or_default()).collect();
+    let mut loaded = Loaded { kernels: &program.kernels, target, tables };
+    for (number, table) in program.tables.iter().enumerate() {
+        if let Table::Computed(setup) = table {
+            loaded.tables[number] = loaded.compute(setup)?;
         }
     }
-    Ok(())
+    let workspace = size(&program.workspace, bindings)? as usize;
+    let call = Call { bindings, inputs, outputs, allocations: memory.len() };
+    loaded.run(&program.launches, workspace, &call, memory)
+}
+
+/// A program's kernels, and the bytes of its tables: none for one that is yet to be computed.
+struct Loaded<'a> {
+    kernels: &'a [Kernel],
+    target: &'a Target,
+    tables: Vec<Arc<[u8]>>,
+}
+
+impl Loaded<'_> {
+    fn compute(&self, setup: &Setup) -> Result<Arc<[u8]>, InterpretError> {
+        // Bytes that no launch writes read as NaN.
+        let (mut table, bindings) = ([vec![u8::MAX; setup.bytes]], &Bindings::default());
+        let call = Call { bindings, inputs: &[], outputs: &[(0, 0)], allocations: 1 };
+        self.run(&setup.launches, setup.workspace, &call, &mut table)?;
+        Ok(table[0].as_slice().into())
+    }
+
+    fn run(
+        &self,
+        launches: &[Launch],
+        workspace: usize,
+        call: &Call,
+        memory: &mut [Vec<u8>],
+    ) -> Result<(), InterpretError> {
+        let mut workspace = vec![0; workspace];
+        let mut buffers: Vec<Buffer> = memory.iter_mut().map(|bytes| Buffer::new(bytes)).collect();
+        buffers.push(Buffer::undefined(&mut workspace));
+        buffers.extend(self.tables.iter().map(|table| Buffer::constant(table)));
+
+        for (number, launch) in launches.iter().enumerate() {
+            let kernel = self.kernels.get(launch.kernel);
+            let kernel = kernel.filter(|kernel| kernel.params.len() == launch.arguments.len());
+            let kernel = kernel.ok_or(InterpretError::Launch(number))?;
+            let groups = size(&launch.groups, call.bindings)?;
+            if groups > 0 {
+                let (words, pointers) = call.arguments(number, launch, kernel, &buffers)?;
+                let global = Global::new(kernel, self.target, &mut buffers, pointers);
+                Machine::new(kernel, number, words, global).launch(groups)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 fn size(expr: &Expr, bindings: &Bindings) -> Result<u32, InterpretError> {

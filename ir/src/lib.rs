@@ -26,7 +26,7 @@ pub use kernel::{
     BinaryOp, Block, Carried, Comparison, Conversion, Kernel, Merge, Op, Param, Place, Statement,
     UnaryOp, Value,
 };
-pub use program::{Argument, Binary, Launch, Program, Resources};
+pub use program::{Argument, Binary, Launch, Program, Resources, Setup, Table};
 pub use target::{Budget, Target};
 pub use types::{Scalar, Type};
 pub use verifier::{VerifyError, Violation, verify};

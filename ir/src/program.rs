@@ -10,18 +10,64 @@ use crate::{Expr, Operand};
 /// [`Binary`] after it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Program<K> {
-    /// The distinct kernels.
+    /// The distinct kernels, those that compute tables too.
     pub kernels: Vec<K>,
     /// The launches, in order. Each starts when the one before has ended.
     pub launches: Vec<Launch>,
-    /// The bytes of the constant tables.
-    pub tables: Vec<Arc<[u8]>>,
+    /// The constant tables.
+    pub tables: Vec<Table>,
     /// The size of the workspace in bytes.
     pub workspace: Expr,
 }
 
-/// One step of a program.
+/// Constants in the device's memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Table {
+    /// These bytes.
+    Given(Arc<[u8]>),
+    /// Bytes that the device computes when it loads the program, since there are too many to store.
+    Computed(Setup),
+}
+
+/// How a table is computed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Setup {
+    /// The size of the table.
+    pub bytes: usize,
+    /// The size of a workspace of its own.
+    pub workspace: usize,
+    /// Their one array, output 0, is the table. They use no extents, and only tables that are given.
+    pub launches: Vec<Launch>,
+}
+
+impl Table {
+    /// Its bytes, if they are given.
+    pub fn given(&self) -> Option<&Arc<[u8]>> {
+        match self {
+            Self::Given(bytes) => Some(bytes),
+            Self::Computed(_) => None,
+        }
+    }
+
+    /// The launches that compute it.
+    pub fn launches(&self) -> &[Launch] {
+        match self {
+            Self::Given(_) => &[],
+            Self::Computed(setup) => &setup.launches,
+        }
+    }
+
+    /// Its size.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Given(bytes) => bytes.len(),
+            Self::Computed(setup) => setup.bytes,
+        }
+    }
+}
+
+/// One step of a program.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Launch {
     /// The kernel's position in the program.
     pub kernel: usize,

@@ -20,14 +20,21 @@ mod place;
 mod report;
 mod saturate;
 mod schedule;
+mod setup;
 mod spectrum;
 mod table;
 mod term;
 mod terms;
 mod workspace;
 
+use egg::Id;
+use fftsmith_dsl::DType;
 use fftsmith_dsl::model::Dag;
 use fftsmith_ir::Target;
+
+use machine::Machine;
+use place::Classes;
+use terms::Terms;
 
 pub use index::{Atom, Index, Kind};
 pub use machine::{LARGEST_PRIME_RADIX, lanes};
@@ -85,15 +92,35 @@ pub fn optimize(
     layout: LayoutClass,
     optimize: bool,
 ) -> Result<Schedule, OptimizeError> {
-    let machine = machine::Machine::new(target, dag);
-    let (mut terms, outputs) = import::import(dag, optimize)?;
-    let shared = extract::shared(&terms, &outputs);
-    let rewrites = if optimize { identities::apply(&mut terms) } else { Vec::new() };
-    let mut simplest = extract::extract(&terms, &outputs, &shared, &rewrites, &machine);
-    let decompositions = decompose::apply(&mut simplest.terms, &machine);
-    let classes = place::Classes::new(&simplest, &decompositions, optimize);
+    let size = |&input: &usize| import::extents(&dag.nodes[input]).iter().product();
+    let machine = Machine::new(target, &Vec::from_iter(dag.inputs.iter().map(size)));
+    let (terms, outputs) = import::import(dag, optimize)?;
+    let (classes, rules) = alternatives(terms, &outputs, &machine, optimize);
     let memory = workspace::place_within_limit(&classes, &machine, layout)
         .map_err(|origin| OptimizeError::Unplaceable { node: dag.nodes[origin].name.clone() })?;
-    let report = report::Report::new(dag, &classes, &memory.jobs, simplest.rules);
+    let report = Report::new(dag, &classes, &memory.jobs, rules);
     Ok(assemble::assemble(&classes, &memory, report))
+}
+
+/// Kernels that write a table of `dtype` to output 0, if it is too large to store with a plan.
+pub fn set_up(table: &Table, dtype: DType, target: &Target) -> Option<Schedule> {
+    let (machine, mut terms) = (Machine::new(target, &[]), Terms::default());
+    let output = terms.large_table(table, dtype)?;
+    let (classes, _) = alternatives(terms, &[Some(output)], &machine, true);
+    let memory = workspace::place_within_limit(&classes, &machine, LayoutClass::default()).ok()?;
+    Some(assemble::assemble(&classes, &memory, Report::default()))
+}
+
+/// The first two phases: all that placement may pick from, and the identities that led there.
+fn alternatives(
+    mut terms: Terms,
+    outputs: &[Option<Id>],
+    machine: &Machine,
+    optimize: bool,
+) -> (Classes, Vec<&'static str>) {
+    let shared = extract::shared(&terms, outputs);
+    let rewrites = if optimize { identities::apply(&mut terms) } else { Vec::new() };
+    let mut simplest = extract::extract(&terms, outputs, &shared, &rewrites, machine);
+    let decompositions = decompose::apply(&mut simplest.terms, machine);
+    (Classes::new(&simplest, &decompositions, optimize), simplest.rules)
 }

@@ -1,10 +1,8 @@
 //! What the optimizer derives from a target, and what it assumes of named extents.
 
 use fftsmith_dsl::DType;
-use fftsmith_dsl::model::Dag;
 use fftsmith_ir::Target;
 
-use crate::import::extents;
 use crate::index::{Index, Kind};
 use crate::number::prime_factors;
 use crate::term::arithmetic;
@@ -47,7 +45,8 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub fn new(target: &Target, dag: &Dag) -> Self {
+    /// For a plan whose inputs have these numbers of elements.
+    pub fn new(target: &Target, sizes: &[Index]) -> Self {
         let shared = target.shared_bytes as usize;
         // Where threads take turns, values rest in two halves of shared memory. Otherwise they
         // take up to five eighths of the registers, and cross shared memory one part at a time.
@@ -56,8 +55,6 @@ impl Machine {
             _ => (5 * target.unit_registers as usize / 2).min(2 * shared),
         };
         let mut machine = Self { target: target.clone(), capacity, nominal: 4 };
-        let sizes: Vec<Index> =
-            dag.inputs.iter().map(|&input| extents(&dag.nodes[input]).iter().product()).collect();
         let named = || sizes.iter().filter(|size| size.as_const().is_none());
         while named().count() > 0
             && named().all(|size| machine.estimate(size) < NOMINAL_ELEMENTS as f64)

@@ -21,6 +21,12 @@ pub struct Report {
     pub minimum_bytes: Expr,
 }
 
+impl Default for Report {
+    fn default() -> Self {
+        Self { kernels: Vec::new(), rules: Vec::new(), minimum_bytes: Expr::Const(0) }
+    }
+}
+
 /// What one kernel does.
 #[derive(Clone, Debug)]
 pub struct KernelReport {

@@ -41,6 +41,15 @@ pub enum Permutation {
 }
 
 impl Table {
+    /// The number of entries.
+    pub fn entries(&self) -> usize {
+        match *self {
+            Self::Listed(ref numbers) => numbers.len(),
+            Self::Chirp(entries) | Self::ChirpSpectrum { padded: entries, .. } => entries,
+            Self::RaderSpectrum { prime, .. } => prime - 1,
+        }
+    }
+
     /// Computes the entries.
     pub fn values(&self) -> Vec<Complex64> {
         match *self {

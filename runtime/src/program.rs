@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use fftsmith_ir::{Argument, Binary, Bindings, Expr, Operand, Program};
+use fftsmith_ir::{Argument, Binary, Bindings, Expr, Launch, Operand, Program, Setup, Table};
 
 use crate::driver::Function;
-use crate::residents::Bytes;
+use crate::residents::{KernelKey, TableKey};
 use crate::{Device, Error, Memory, Stream};
 
 /// The 4096 bytes of arguments that both vendors allow, with the first workgroup's number.
@@ -19,7 +19,8 @@ pub struct Loaded {
     device: Device,
     program: Arc<Program<Binary>>,
     kernels: Vec<Arc<dyn Function>>,
-    tables: Vec<Arc<Memory>>,
+    /// Each is there once loading has ended.
+    tables: Vec<Option<Arc<Memory>>>,
 }
 
 /// What differs from one run of a program to the next.
@@ -38,7 +39,8 @@ fn check(program: &Program<Binary>) -> Result<(), Error> {
     for kernel in &program.kernels {
         require(kernel.workgroup_size > 0 && !kernel.code.is_empty(), "a kernel is empty")?;
     }
-    for launch in &program.launches {
+    let setups = program.tables.iter().flat_map(Table::launches);
+    for launch in program.launches.iter().chain(setups.clone()) {
         require(launch.kernel < program.kernels.len(), "a launch names no kernel")?;
         require(launch.arguments.len() < MAX_WORDS, "a launch has too many arguments")?;
         let known = launch.arguments.iter().all(|argument| match *argument {
@@ -48,6 +50,14 @@ fn check(program: &Program<Binary>) -> Result<(), Error> {
         });
         require(known, "an argument names no table or word")?;
     }
+    let is_at_hand = |argument: &Argument| match *argument {
+        Argument::Table(table) => program.tables[table].given().is_some(),
+        Argument::Array(operand) => operand == Operand::Output(0),
+        Argument::Scalar { .. } => false,
+        Argument::Workspace(_) | Argument::Integer(_) => true,
+    };
+    let mut arguments = setups.flat_map(|launch| &launch.arguments);
+    require(arguments.all(is_at_hand), "a table's set-up needs what it cannot have")?;
     Ok(())
 }
 
@@ -79,8 +89,7 @@ impl Device {
         check(&program)?;
         let (driver, residents) = (self.0.driver, &self.0.residents);
         let kernel = |binary: &Binary| {
-            let Binary { name, code, workgroup_size, launch_bytes, .. } = binary.clone();
-            residents.kernels.share((name, Bytes(code), workgroup_size, launch_bytes), || {
+            residents.kernels.share(KernelKey::of(binary), || {
                 tracing::debug!("loading {} on {}", binary.name, self.name());
                 let quick = translated(binary).and_then(|code| {
                     let loaded = driver.load(&Binary { code, ..binary.clone() });
@@ -91,12 +100,22 @@ impl Device {
                 quick.map_or_else(|| driver.load(binary), Ok).map(Arc::from)
             })
         };
-        let table = |bytes: &Arc<[u8]>| {
-            residents.tables.share(Bytes(bytes.clone()), || self.upload(bytes).map(Arc::new))
-        };
         let kernels = program.kernels.iter().map(kernel).collect::<Result<_, _>>()?;
-        let tables = program.tables.iter().map(table).collect::<Result<_, _>>()?;
-        Ok(Loaded { device: self, program, kernels, tables })
+        let tables = vec![None; program.tables.len()];
+        let mut loaded = Loaded { device: self, program, kernels, tables };
+        let mut numbers: Vec<usize> = (0..loaded.tables.len()).collect();
+        numbers.sort_by_key(|&number| loaded.program.tables[number].given().is_none());
+        for number in numbers {
+            let table = &loaded.program.tables[number];
+            let make = || match table {
+                Table::Given(bytes) => self.upload(bytes),
+                // SAFETY: the caller vouches for the binaries, and the given tables came first.
+                Table::Computed(setup) => unsafe { loaded.compute(setup) },
+            };
+            let key = TableKey::of(table, &loaded.program);
+            loaded.tables[number] = Some(residents.tables.share(key, || make().map(Arc::new))?);
+        }
+        Ok(loaded)
     }
 }
 
@@ -133,7 +152,39 @@ impl Loaded {
     /// If the stream is another device's.
     pub unsafe fn launch(&self, stream: &Stream, call: &Call<'_>) -> Result<(), Error> {
         stream.assert_on(self.device.0.driver);
-        self.program.launches.iter().try_for_each(|launch| {
+        // SAFETY: the caller vouches for the call.
+        unsafe { self.queue(&self.program.launches, stream, call) }
+    }
+
+    /// Runs a table's set-up, and waits for it.
+    ///
+    /// # Safety
+    ///
+    /// It is one of this program's, whose given tables are loaded.
+    unsafe fn compute(&self, setup: &Setup) -> Result<Memory, Error> {
+        let (device, stream) = (self.device, self.device.stream());
+        let (table, workspace) = (device.allocate(setup.bytes)?, device.allocate(setup.workspace)?);
+        let call = Call {
+            bindings: &Bindings::default(),
+            operands: &|_| [table.address() as u64, 0],
+            workspace: workspace.address(),
+        };
+        // SAFETY: both allocations have the sizes that the launches need, and outlive the wait.
+        let queued = unsafe { self.queue(&setup.launches, stream, &call) };
+        queued.and(stream.synchronize())?;
+        Ok(table)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch).
+    unsafe fn queue(
+        &self,
+        launches: &[Launch],
+        stream: &Stream,
+        call: &Call<'_>,
+    ) -> Result<(), Error> {
+        launches.iter().try_for_each(|launch| {
             let groups = count(&launch.groups, call.bindings)?;
             if groups == 0 {
                 return Ok(());
@@ -161,7 +212,10 @@ impl Loaded {
         Ok(match argument {
             Argument::Array(operand) => (call.operands)(*operand)[0],
             Argument::Scalar { input, word } => (call.operands)(Operand::Input(*input))[*word],
-            Argument::Table(table) => self.tables[*table].address() as u64,
+            Argument::Table(table) => self.tables[*table]
+                .as_ref()
+                .ok_or(Error::Malformed("a table is missing"))?
+                .address() as u64,
             Argument::Workspace(offset) => {
                 (call.workspace as u64).wrapping_add_signed(offset.eval(call.bindings)?)
             }
@@ -186,7 +240,7 @@ mod tests {
                 launch_bytes: 0,
                 resources: None,
             };
-            let (kernels, tables) = (vec![kernel], vec![table.into()]);
+            let (kernels, tables) = (vec![kernel], vec![Table::Given(table.into())]);
             let program =
                 Program { kernels, launches: Vec::new(), tables, workspace: Expr::Const(0) };
             // SAFETY: the CPU's driver only copies the code.
@@ -194,10 +248,9 @@ mod tests {
         };
         let [a, b, c] = [b"one", b"one", b"two"].map(|table| load(table));
         assert!(Arc::ptr_eq(&a.kernels[0], &c.kernels[0]));
-        assert!(
-            Arc::ptr_eq(&a.tables[0], &b.tables[0]) && !Arc::ptr_eq(&a.tables[0], &c.tables[0])
-        );
-        let table = Arc::downgrade(&a.tables[0]);
+        let [table, same, other] =
+            [&a, &b, &c].map(|it| Arc::downgrade(it.tables[0].as_ref().unwrap()));
+        assert!(table.ptr_eq(&same) && !table.ptr_eq(&other));
         drop((a, b));
         assert_eq!(table.strong_count(), 0);
     }

@@ -2,19 +2,57 @@
 
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
+use std::mem::take;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
+
+use fftsmith_ir::{Argument, Binary, Program, Setup, Table};
 
 use crate::driver::Function;
 use crate::{Error, Memory, lock};
 
 /// All of a binary that a loaded kernel depends on.
-type KernelKey = (String, Bytes, u32, u32);
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct KernelKey(String, Bytes, u32, u32);
+
+impl KernelKey {
+    pub(crate) fn of(binary: &Binary) -> Self {
+        let Binary { name, code, workgroup_size, launch_bytes, .. } = binary.clone();
+        Self(name, Bytes(code), workgroup_size, launch_bytes)
+    }
+}
+
+/// All that a table's bytes depend on, whatever its program.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum TableKey {
+    Given(Bytes),
+    /// A set-up with 0 for the positions of kernels and tables, and those in the order of their use.
+    Computed(Setup, Vec<KernelKey>, Vec<TableKey>),
+}
+
+impl TableKey {
+    pub(crate) fn of(table: &Table, program: &Program<Binary>) -> Self {
+        let mut setup = match table {
+            Table::Given(bytes) => return Self::Given(Bytes(Arc::clone(bytes))),
+            Table::Computed(setup) => setup.clone(),
+        };
+        let (mut kernels, mut tables) = (Vec::new(), Vec::new());
+        for launch in &mut setup.launches {
+            kernels.push(KernelKey::of(&program.kernels[take(&mut launch.kernel)]));
+            for argument in &mut launch.arguments {
+                if let Argument::Table(table) = argument {
+                    tables.push(Self::of(&program.tables[take(table)], program));
+                }
+            }
+        }
+        Self::Computed(setup, kernels, tables)
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Residents {
     pub(crate) kernels: Pool<KernelKey, dyn Function>,
-    pub(crate) tables: Pool<Bytes, Memory>,
+    pub(crate) tables: Pool<TableKey, Memory>,
 }
 
 /// Its lock is held while its resident is loaded.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fftsmith_ir::{
     Argument, Binary, BinaryOp, Bindings, Builder, Conversion, Expr, Kernel, Launch, Op, Operand,
-    Param, Place, Program, Scalar, Type,
+    Param, Place, Program, Scalar, Table, Type,
 };
 use fftsmith_runtime::{Access, Call, Device, Error, Loaded, Memory, Search, Stream};
 
@@ -113,7 +113,7 @@ fn program(device: Device) -> Program<Binary> {
             launch(input, workspace.clone(), Argument::Scalar { input: 1, word: 1 }),
             launch(workspace, output, Argument::Integer(Expr::Const(7))),
         ],
-        tables: vec![bytes((0..THREADS as u64).map(|thread| 63 * thread)).into()],
+        tables: vec![Table::Given(bytes((0..THREADS as u64).map(|thread| 63 * thread)).into())],
         workspace: Expr::Add(rows.into(), Expr::Const(16).into()),
     }
 }

@@ -82,7 +82,7 @@ impl Explanation {
             rules: report.rules,
             minimum_bytes: count(&report.minimum_bytes)?,
             workspace_bytes: count(&program.workspace)?,
-            table_bytes: program.tables.iter().map(|table| table.len() as u64).sum(),
+            table_bytes: program.tables.iter().map(|table| table.bytes() as u64).sum(),
             extents: dag.extents.iter().cloned().zip(bindings.extents).collect(),
             graph,
         })

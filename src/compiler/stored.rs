@@ -3,10 +3,10 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use fftsmith_ir::{Binary, Program};
+use fftsmith_ir::{Binary, Program, Table};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// A program with a `T` in place of each kernel's code and each table.
+/// A program with a `T` in place of each kernel's code and each given table.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Stored<T> {
     frame: Program<Binary>,
@@ -18,14 +18,16 @@ impl<T> Stored<T> {
     pub(crate) fn split(program: &Program<Binary>, mut store: impl FnMut(Arc<[u8]>) -> T) -> Self {
         let mut frame = program.clone();
         let code = frame.kernels.iter_mut().map(|it| store(std::mem::take(&mut it.code))).collect();
-        let tables = frame.tables.drain(..).map(store).collect();
+        let tables = given(&mut frame).map(std::mem::take).map(store).collect();
         Self { frame, code, tables }
     }
 
-    /// Whether every launch has its kernel, and every kernel its code.
+    /// Whether every launch has its kernel, every kernel its code, and every table its bytes.
     pub(crate) fn is_whole(&self) -> bool {
-        let Self { frame, code, .. } = self;
-        code.len() == frame.kernels.len() && frame.launches.iter().all(|it| it.kernel < code.len())
+        let Self { frame, code, tables } = self;
+        code.len() == frame.kernels.len()
+            && tables.len() == frame.tables.iter().filter_map(Table::given).count()
+            && frame.launches.iter().all(|it| it.kernel < code.len())
     }
 
     pub(crate) fn join<E>(
@@ -36,9 +38,18 @@ impl<T> Stored<T> {
         for (kernel, code) in frame.kernels.iter_mut().zip(code) {
             kernel.code = fetch(code)?;
         }
-        frame.tables = tables.into_iter().map(fetch).collect::<Result<_, _>>()?;
+        for (bytes, table) in given(&mut frame).zip(tables) {
+            *bytes = fetch(table)?;
+        }
         Ok(frame)
     }
+}
+
+fn given(program: &mut Program<Binary>) -> impl Iterator<Item = &mut Arc<[u8]>> {
+    program.tables.iter_mut().filter_map(|table| match table {
+        Table::Given(bytes) => Some(bytes),
+        Table::Computed(_) => None,
+    })
 }
 
 /// Bytes that are copied at once. Serde would take those of an `Arc` one at a time.

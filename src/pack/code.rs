@@ -57,7 +57,7 @@ pub(super) fn read(archive: &Archive, part: Part) -> Result<Program<Binary>, Pac
 
 #[cfg(test)]
 mod tests {
-    use fftsmith_ir::{Argument, Expr, Launch, Operand, Resources};
+    use fftsmith_ir::{Argument, Expr, Launch, Operand, Resources, Setup, Table};
 
     use super::*;
 
@@ -88,10 +88,12 @@ mod tests {
                 scratch_bytes: 12,
             }),
         };
+        let idle = Launch { arguments: Vec::new(), ..launch.clone() };
+        let setup = Setup { bytes: 13, workspace: 14, launches: vec![idle] };
         let program = Program {
             kernels: vec![kernel],
             launches: vec![launch],
-            tables: vec![[2].into()],
+            tables: vec![Table::Given([2].into()), Table::Computed(setup)],
             workspace,
         };
 
@@ -99,10 +101,11 @@ mod tests {
         let part = write(&mut writer, &program);
         let (archive, ()) = Archive::from_bytes(writer.finish(&()).into()).unwrap();
         assert_eq!(read(&archive, part).unwrap(), program);
-        let expected: [&[u8]; 4] = [
+        let expected: [&[u8]; 5] = [
             &[1, 1, b'k', 0, 64, 32, 16, 1, 10, 11, 12],
             &[1, 0, 0, 6, 5, 0, 0, 7, 1, 8, 1, 2, 0, 3, 0, 8, 4, 2, 1, 5, 6, 2],
-            &[0, 7, 6, 5, 4, 3, 0, 1, 1, 9, 1, 9, 1, 9, 1, 9, 1, 9],
+            &[2, 0, 0, 1, 13, 14, 1, 0, 0, 6, 0, 2],
+            &[7, 6, 5, 4, 3, 0, 1, 1, 9, 1, 9, 1, 9, 1, 9, 1, 9],
             &[1, 0, 1, 1],
         ];
         assert_eq!((LAUNCH_ABI, &*archive.bytes(part).unwrap()), (1, &*expected.concat()));

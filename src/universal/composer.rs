@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fftsmith_dsl::{Graph, model};
-use fftsmith_ir::{Argument, Binary, Expr, Launch, Operand, Program};
+use fftsmith_ir::{Argument, Binary, Expr, Launch, Operand, Program, Table};
 use fftsmith_optimizer::{Aliasing, Index};
 
 use super::Fetch;
@@ -127,10 +127,10 @@ impl<'a> Composer<'a> {
         let known = self.recipes.iter().find(|it| (it.0, it.1) == (recipe, conjugate));
         let number = known.map_or(tables.len(), |it| it.2);
         if known.is_none() {
-            tables.push(recipe.bytes(self.precision, conjugate));
+            tables.push(Table::Given(recipe.bytes(self.precision, conjugate)));
             self.recipes.push((recipe, conjugate, number));
         }
-        let length = tables[number].len() / self.precision.dtype(true).size();
+        let length = tables[number].bytes() / self.precision.dtype(true).size();
         View::dense(Place::Table(number), true, &[length.into()])
     }
 
@@ -152,6 +152,10 @@ impl<'a> Composer<'a> {
         debug_assert!(Entry::all(self.precision).any(|it| it == entry), "{entry:?} is in no pack");
         let graph = entry.graph(self.precision);
         let program = (self.fetch)(&graph, entry.layout()).ok_or(Obstacle::Missing)?;
+        debug_assert!(
+            program.tables.iter().all(|it| it.given().is_some()),
+            "{entry:?} has a set-up"
+        );
         let (first_kernel, first_table) = (self.program.kernels.len(), self.program.tables.len());
         self.program.kernels.extend_from_slice(&program.kernels);
         self.program.tables.extend_from_slice(&program.tables);

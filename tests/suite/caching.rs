@@ -49,6 +49,26 @@ fn batches_from_1_to_1000_compile_once() -> Outcome {
 }
 
 #[test]
+fn the_tables_of_a_large_prime_are_not_stored_and_are_computed_once() -> Outcome {
+    let work = |directory: &Path| {
+        let device = devices::options().name("cpu").cache_dir(directory).open()?;
+        let forward = Transform { double: true, ..rows(1, 30_011) };
+        let plan = Plan::new(&device, &forward.graph())?;
+        let _live = plan.prepare(&[("n0", 1), ("n1", 30_011)], &Layouts::new())?;
+        let (_, tables) = fftsmith_runtime::Device::cpu().loads();
+        forward.check(&device)?;
+        forward.inverse().check(&device)?;
+        assert_eq!(fftsmith_runtime::Device::cpu().loads().1, tables);
+        // The chirp alone has 480 kB.
+        for program in files(directory, Some(Stored::Program)) {
+            assert!(fs::metadata(program).unwrap().len() < 400_000);
+        }
+        Ok(())
+    };
+    in_fresh_process(|_| Ok(()), work)
+}
+
+#[test]
 fn sixteen_thousand_live_plans_load_nothing_twice() -> Outcome {
     let work = |_: &Path| {
         let lengths = (1..).filter(|&n| (1024 * 729 * 125 * 49_usize).is_multiple_of(n)).take(100);
