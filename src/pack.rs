@@ -122,6 +122,11 @@ impl Pack {
         self.is_outdated() && self.0.catalogue.find(request, Fit::Wider).is_some()
     }
 
+    /// Whether it was made for this request, but for the wrong GPU.
+    pub(crate) fn has_other_gpu(&self, request: &Request) -> bool {
+        self.0.catalogue.has_other_gpu(request)
+    }
+
     /// Why it has no program for a request, as a clause.
     pub(crate) fn lack(&self, request: &Request) -> String {
         format!("{} {}", self.0.archive.name(), self.0.catalogue.lack(request))

@@ -21,7 +21,7 @@ pub fn target(name: &str) -> Result<Target, Error> {
     Ok(Gpu::parse(name)?.target())
 }
 
-/// Compiles a kernel to a code object of version 5. Threads may call this at the same time.
+/// Compiles a kernel to a code object. Threads may call this at the same time.
 pub fn compile(kernel: &Kernel, target: &Target) -> Result<Binary, Error> {
     let object = machine_code(kernel, &Gpu::parse(&target.name)?)?;
     Ok(Binary {

@@ -1,11 +1,18 @@
 //! The table of AMD's processors, and their target IDs.
 //!
-//! Units, LDS and register files follow "AMD GPU specifications" in the ROCm documentation. Waves
-//! and registers for each SIMD are those of LLVM's occupancy model, against which a test checks
-//! them. On RDNA a unit is a workgroup processor, a pair of compute units, since that is what a
+//! | figures | source |
+//! |---|---|
+//! | units, LDS, register files, wave sizes | "AMD GPU specifications" in ROCm's documentation |
+//! | features, generic processors | "User Guide for AMDGPU Backend" of LLVM 22 |
+//! | waves on a SIMD, offsets, a workgroup's LDS | LLVM 22 itself, against which tests check them |
+//! | banks | `get_n_lds_banks` in AMD's Composable Kernel |
+//! | cache lines | `tcc_cache_line_size` in Mesa's `ac_gpu_info.c` |
+//!
+//! On RDNA a unit is a workgroup processor, a pair of compute units, since that is what a
 //! workgroup is placed on and what HIP counts.
 
 use fftsmith_backend_llvm::Error;
+use fftsmith_ir::target_name::GENERIC_PROCESSORS;
 use fftsmith_ir::{Budget, Target};
 
 /// The SIMDs of a unit, in every generation.
@@ -38,6 +45,7 @@ const CDNA1: Family = Family {
     packed_f32: false,
     features: &["sramecc", "xnack"],
 };
+const GCN5: Family = Family { features: &["xnack"], ..CDNA1 };
 const CDNA2: Family = Family { simd_waves: 8, line_bytes: 128, packed_f32: true, ..CDNA1 };
 const CDNA3: Family = CDNA2;
 const CDNA4: Family = Family { shared_kib: (160, 160), shared_banks: 64, ..CDNA3 };
@@ -51,11 +59,13 @@ const RDNA2: Family = Family {
     packed_f32: false,
     features: &[],
 };
+const RDNA1: Family = Family { simd_waves: 20, features: &["xnack"], ..RDNA2 };
 const RDNA3: Family = Family { offset_bits: 13, ..RDNA2 };
 const RDNA4: Family = Family { offset_bits: 24, ..RDNA3 };
 
 /// The name, the family, the units of the product named, and a unit's vector registers in KiB.
-pub(crate) const PROCESSORS: [(&str, Family, u32, u32); 13] = [
+/// A generic processor has the least LDS and registers of its members.
+pub(crate) const PROCESSORS: [(&str, Family, u32, u32); 19] = [
     ("gfx908", CDNA1, 120, 256), // Instinct MI100, without its accumulation registers
     ("gfx90a", CDNA2, 110, 512), // one die of an Instinct MI250X
     ("gfx942", CDNA3, 304, 512), // Instinct MI300X
@@ -69,7 +79,29 @@ pub(crate) const PROCESSORS: [(&str, Family, u32, u32); 13] = [
     ("gfx1151", RDNA3, 20, 768), // Radeon 8060S
     ("gfx1200", RDNA4, 16, 768), // Radeon RX 9060 XT
     ("gfx1201", RDNA4, 32, 768), // Radeon RX 9070 XT
+    ("gfx9-generic", GCN5, 64, 256), // Instinct MI60
+    ("gfx9-4-generic", CDNA3, 304, 512), // Instinct MI300X
+    ("gfx10-1-generic", RDNA1, 11, 512), // Radeon Pro W5500
+    ("gfx10-3-generic", RDNA2, 20, 512), // Radeon RX 6750 XT
+    ("gfx11-generic", RDNA3, 16, 512), // Radeon RX 7600
+    ("gfx12-generic", RDNA4, 32, 768), // Radeon RX 9070 XT
 ];
+
+/// The table, and then the other members of each generic processor with its figures.
+///
+/// Their code is still for the member itself, which every version of ROCm loads.
+pub(crate) fn rows() -> impl Iterator<Item = (&'static str, Family, u32, u32)> {
+    let row = |name: &str| PROCESSORS.into_iter().find(|row| row.0 == name);
+    let others = GENERIC_PROCESSORS.into_iter().flat_map(move |(generic, members)| {
+        members.iter().filter(move |member| row(member).is_none()).filter_map(move |&member| {
+            let (_, family, units, register_kib) = row(generic)?;
+            // It alone has a feature that its generic processor lacks.
+            let features = if member == "gfx906" { CDNA1.features } else { family.features };
+            Some((member, Family { features, ..family }, units, register_kib))
+        })
+    });
+    PROCESSORS.into_iter().chain(others)
+}
 
 /// A processor, with the features that its target ID sets.
 pub(crate) struct Gpu {
@@ -85,10 +117,9 @@ impl Gpu {
     pub(crate) fn parse(id: &str) -> Result<Self, Error> {
         let mut parts = id.split(':');
         let name = parts.next();
-        let Some(&(processor, family, units, register_kib)) =
-            PROCESSORS.iter().find(|row| Some(row.0) == name)
+        let Some((processor, family, units, register_kib)) = rows().find(|row| Some(row.0) == name)
         else {
-            let known = PROCESSORS.map(|row| row.0).to_vec();
+            let known = rows().map(|row| row.0).collect();
             return Err(Error::UnknownTarget { name: id.into(), known });
         };
         let mut settings = Vec::new();
@@ -106,6 +137,11 @@ impl Gpu {
         }
         settings.sort_unstable();
         Ok(Self { processor, family, settings, units, register_kib })
+    }
+
+    /// Version 6 needs ROCm 6.3, so only generic processors get it: version 5 has none.
+    pub(crate) fn code_object_version(&self) -> u64 {
+        if self.processor.ends_with("-generic") { 6 } else { 5 }
     }
 
     pub(crate) fn limits(&self) -> Target {

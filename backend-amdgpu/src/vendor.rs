@@ -10,9 +10,6 @@ use inkwell::values::GlobalValue;
 
 use crate::processors::{Gpu, SIMDS};
 
-/// Version 6 would need ROCm 6.3.
-const CODE_OBJECT_VERSION: u64 = 500;
-
 /// What a kernel is given, in registers or hidden arguments, unless it says that it has no use
 /// for it.
 const UNUSED_INPUTS: [&str; 18] = [
@@ -72,7 +69,7 @@ impl Vendor for Gpu {
     }
 
     fn declare(&self, emitter: &Emitter, kernel: &Kernel) -> Result<(), Error> {
-        let version = emitter.context.i32_type().const_int(CODE_OBJECT_VERSION, false);
+        let version = emitter.context.i32_type().const_int(100 * self.code_object_version(), false);
         let key = "amdhsa_code_object_version";
         emitter.module.add_basic_value_flag(key, FlagBehavior::Error, version);
         emitter.function.set_call_conventions(LLVMCallConv::LLVMAMDGPUKERNELCallConv as u32);

@@ -10,6 +10,7 @@ mod interpreter;
 mod kernel;
 mod program;
 mod target;
+pub mod target_name;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]

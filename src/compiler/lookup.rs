@@ -48,6 +48,9 @@ impl Request {
 
         let obstacle = match &backend {
             Ok(backend) if jit != Jit::Off => {
+                for pack in packs.iter().filter(|pack| pack.has_other_gpu(self)) {
+                    tracing::warn!("compiling {self}, since {}", pack.lack(self));
+                }
                 return self.compile_with(backend, directory).map(settled);
             }
             Ok(_) => "compiling is off (FFTSMITH_JIT)".to_owned(),

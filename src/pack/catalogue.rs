@@ -2,6 +2,7 @@
 //! without a new version of the format, and none is borrowed from the compiler.
 
 use fftsmith_cache::Part;
+use fftsmith_ir::target_name;
 use fftsmith_optimizer::{Aliasing, LayoutClass};
 use serde::{Deserialize, Serialize};
 
@@ -68,13 +69,11 @@ impl Processor {
         Self { target: target.into(), features: host.map(|it| it.features).unwrap_or_default() }
     }
 
-    fn words(&self) -> impl Iterator<Item = &str> {
-        self.target.split(':').chain(self.features.split_whitespace())
-    }
-
     /// Whether its code runs on `other`: `gfx90a` on `gfx90a:xnack-`, or AVX code beside AVX2.
     fn serves(&self, other: &Self) -> bool {
-        self.words().all(|word| other.words().any(|it| it == word))
+        let has = |feature| other.features.split_whitespace().any(|it| it == feature);
+        target_name::serves(&self.target, &other.target)
+            && self.features.split_whitespace().all(has)
     }
 }
 
@@ -108,7 +107,7 @@ impl Entry {
 }
 
 impl Catalogue {
-    /// The entry that serves a request, with the narrowest layouts.
+    /// The entry that serves a request, with the narrowest layouts. Generic code comes last.
     pub(super) fn find(&self, request: &Request, fit: Fit) -> Option<&Entry> {
         let (processor, options) = (Processor::named(&request.target), request.options.words());
         let entries = self.of_graph(request).iter().filter(|entry| {
@@ -116,7 +115,21 @@ impl Catalogue {
                 && entry.source.options == options
                 && entry.fits(request.layout, fit)
         });
-        entries.min_by_key(|entry| (entry.overlap, entry.strided))
+        let is_generic = |entry: &Entry| {
+            let target = &self.processors[entry.processor].target;
+            target_name::processor(target) != target_name::processor(&request.target)
+        };
+        entries.min_by_key(|entry| (entry.overlap, entry.strided, is_generic(entry)))
+    }
+
+    /// Whether it has a request's graph for another GPU of the same maker, and not for this one.
+    pub(super) fn has_other_gpu(&self, request: &Request) -> bool {
+        let (processor, entries) = (Processor::named(&request.target), self.of_graph(request));
+        let maker = |it: &Processor| it.target.split(char::is_numeric).next().map(str::to_owned);
+        let mut theirs = entries.iter().filter_map(|entry| self.processors.get(entry.processor));
+        request.target != "cpu"
+            && theirs.any(|it| maker(it) == maker(&processor))
+            && !entries.iter().any(|entry| self.runs(entry, &processor))
     }
 
     /// Why a request is not served, as the end of a sentence on the pack.
@@ -128,11 +141,11 @@ impl Catalogue {
         } else if !self.processors.iter().any(|it| it.serves(&processor)) {
             let names = self.processors.iter().map(|it| format!("{} {}", it.target, it.features));
             let names: Vec<_> = names.map(|name| name.trim().to_owned()).collect();
-            format!("has code only for {names:?}")
+            format!("has code only for {names:?}, which does not run on {}", request.target)
         } else if entries.is_empty() {
             "does not have this graph with these lengths".into()
         } else if runnable.is_empty() {
-            "has it only for other targets".into()
+            format!("has it only for other targets than {}", request.target)
         } else if runnable.iter().all(|entry| entry.source.options != request.options.words()) {
             "has it only with other options".into()
         } else {
@@ -156,13 +169,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn code_runs_where_all_that_it_assumes_holds() {
-        let serves = |code, device| Processor::named(code).serves(&Processor::named(device));
-        assert!(serves("gfx90a", "gfx90a:sramecc+:xnack-"));
-        assert!(serves("gfx90a:xnack-", "gfx90a:sramecc+:xnack-"));
-        assert!(!serves("gfx90a:xnack+", "gfx90a:xnack-") && !serves("gfx90a:xnack-", "gfx90a"));
-        assert!(!serves("gfx90a", "gfx942") && !serves("sm_90", "sm_120"));
-
+    fn code_for_a_cpu_runs_where_all_that_it_assumes_holds() {
         let cpu = |features: &str| Processor { target: "cpu".into(), features: features.into() };
         assert!(cpu("x86_64 avx").serves(&cpu("x86_64 avx avx2")));
         assert!(!cpu("x86_64 avx avx2").serves(&cpu("x86_64 avx")));

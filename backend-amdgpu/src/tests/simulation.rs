@@ -1,5 +1,6 @@
 //! The sample kernels give the interpreter's bits on the simulator.
 
+use fftsmith_ir::target_name::generic;
 use fftsmith_ir::testing::{Sample, samples};
 use hip_sim::{Arch, Device, Launch};
 
@@ -7,7 +8,11 @@ use crate::{compile, target};
 
 fn run(name: &str) {
     let device = Device::new(Arch::named(name).unwrap());
-    let target = target(&device.arch().target_id()).unwrap();
+    run_on(&device, &device.arch().target_id());
+}
+
+fn run_on(device: &Device, id: &str) {
+    let target = target(id).unwrap();
     for sample in samples(&target) {
         let binary = compile(&sample.kernel, &target).unwrap();
         let kernel = device.load(&binary.code).unwrap().kernel(&binary.name).unwrap();
@@ -34,12 +39,21 @@ fn on_rdna() {
     ["gfx1030", "gfx1100", "gfx1201"].into_iter().for_each(run);
 }
 
-/// This generation has no simulator, but must not refuse an operation.
 #[test]
-fn the_samples_compile_for_gfx908() {
-    let target = target("gfx908").unwrap();
-    for sample in samples(&target) {
-        let resources = compile(&sample.kernel, &target).unwrap().resources.unwrap();
-        assert!(resources.vector_registers > 0, "{}", sample.kernel.name);
+fn generic_code_runs_on_a_member() {
+    for member in ["gfx950", "gfx1030", "gfx1100", "gfx1201"] {
+        run_on(&Device::new(Arch::named(member).unwrap()), generic(member).unwrap());
+    }
+}
+
+/// These generations have no simulator, but must not refuse an operation.
+#[test]
+fn the_samples_compile_for_older_processors() {
+    for name in ["gfx908", "gfx900", "gfx1010"] {
+        let target = target(name).unwrap();
+        for sample in samples(&target) {
+            let resources = compile(&sample.kernel, &target).unwrap().resources.unwrap();
+            assert!(resources.vector_registers > 0, "{name}: {}", sample.kernel.name);
+        }
     }
 }

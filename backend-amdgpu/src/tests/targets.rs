@@ -1,9 +1,9 @@
 //! The table of processors, target IDs and limits.
 
-use fftsmith_ir::{BinaryOp, Kernel, Op, Place, Type, VerifyError};
+use fftsmith_ir::{BinaryOp, Kernel, Op, Place, Target, Type, VerifyError};
 
 use super::{PAIR, copy, crowded, kernel};
-use crate::processors::{PROCESSORS, SIMDS};
+use crate::processors::{SIMDS, rows};
 use crate::{Error, Listing, compile, listing, target, version};
 
 #[test]
@@ -18,7 +18,7 @@ fn every_processor_takes_its_whole_lds_and_no_more() {
         let value = builder.load(Place::Shared(three, 5), PAIR);
         builder.store(Place::Global(output, 0), value);
     });
-    for (name, ..) in PROCESSORS {
+    for (name, ..) in rows() {
         let target = target(name).unwrap();
         let (shared_bytes, workgroup_size) = (target.shared_bytes, target.max_workgroup_size);
         let mut kernel = Kernel { shared_bytes, workgroup_size, ..exchange.clone() };
@@ -34,13 +34,13 @@ fn every_processor_takes_its_whole_lds_and_no_more() {
 
 #[test]
 fn the_table_gives_the_occupancy_that_llvm_gives() {
-    for (name, family, ..) in PROCESSORS {
+    for (name, family, ..) in rows() {
         let target = target(name).unwrap();
         for kernel in [copy(), crowded(62)] {
             let registers = compile(&kernel, &target).unwrap().resources.unwrap().vector_registers;
             let simd_registers = target.unit_registers / SIMDS / target.wave_size;
-            // Registers are handed out in blocks of a 64th of the file.
-            let block = simd_registers / 64;
+            // Registers are handed out in blocks of a 64th of the file, or half that on RDNA 1.
+            let block = simd_registers / if family.simd_waves == 20 { 128 } else { 64 };
             let waves = (simd_registers / registers.next_multiple_of(block)).min(family.simd_waves);
             let text = listing(&kernel, &target, Listing::Assembly).unwrap();
             assert!(text.contains(&format!("; Occupancy: {waves}\n")), "{name}: {registers}");
@@ -59,6 +59,26 @@ fn a_target_id_is_put_in_order_and_reaches_the_code_object() {
     assert_eq!(flags("gfx942"), 0x54c);
     assert_eq!(flags("gfx942:sramecc+:xnack-"), 0xe4c);
     assert_eq!(flags("gfx90a:xnack+"), 0x73f);
+}
+
+#[test]
+fn only_generic_processors_need_code_object_version_6() {
+    // The ABI's version, which is 2 less, the processor's number, and the generic code's version.
+    let header = |id| {
+        let code = compile(&copy(), &target(id).unwrap()).unwrap().code;
+        [code[8], code[48], code[51]]
+    };
+    assert_eq!(header("gfx11-generic"), [4, 0x54, 1]);
+    assert_eq!(header("gfx9-4-generic:xnack-"), [4, 0x5f, 1]);
+    assert_eq!(header("gfx1100"), [3, 0x41, 0]);
+    assert_eq!(header("gfx1031"), [3, 0x37, 0]);
+    assert_eq!(header("gfx906:sramecc+:xnack-"), [3, 0x2f, 0]);
+}
+
+#[test]
+fn a_member_without_a_row_has_the_figures_of_its_generic_processor() {
+    let generic = target("gfx11-generic").unwrap();
+    assert_eq!(target("gfx1152").unwrap(), Target { name: "gfx1152".into(), ..generic });
 }
 
 #[test]

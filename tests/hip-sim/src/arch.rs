@@ -15,6 +15,8 @@ pub struct Arch {
     pub(crate) xnack: Option<bool>,
     /// `EF_AMDGPU_MACH` in the ELF header's flags.
     pub(crate) machine: u32,
+    /// The same of the generic processor whose code it runs.
+    generic_machine: Option<u32>,
     /// The major and minor version that HIP reports.
     pub(crate) version: [u32; 2],
     pub(crate) compute_units: u32,
@@ -50,6 +52,7 @@ const GFX942: Arch = Arch {
     sramecc: Some(true),
     xnack: Some(false),
     machine: 0x4c,
+    generic_machine: Some(0x5f),
     version: [9, 4],
     compute_units: 304,
     l2_bytes: 4 << 20,
@@ -73,6 +76,7 @@ const GFX1100: Arch = Arch {
     sramecc: None,
     xnack: None,
     machine: 0x41,
+    generic_machine: Some(0x54),
     version: [11, 0],
     compute_units: 48,
     l2_bytes: 6 << 20,
@@ -89,6 +93,7 @@ static ARCHS: [Arch; 6] = [
     Arch {
         name: "gfx90a",
         machine: 0x3f,
+        generic_machine: None,
         version: [9, 0],
         compute_units: 104,
         l2_bytes: 8 << 20,
@@ -107,6 +112,7 @@ static ARCHS: [Arch; 6] = [
     Arch {
         name: "gfx1030",
         machine: 0x36,
+        generic_machine: Some(0x53),
         version: [10, 3],
         compute_units: 40,
         l2_bytes: 4 << 20,
@@ -117,6 +123,7 @@ static ARCHS: [Arch; 6] = [
     Arch {
         name: "gfx1201",
         machine: 0x4e,
+        generic_machine: Some(0x59),
         version: [12, 0],
         compute_units: 32,
         l2_bytes: 8 << 20,
@@ -153,6 +160,8 @@ impl Arch {
             0 | 1 => true,
             setting => state == Some(setting == 3),
         };
-        flags & 0xff == self.machine && fits(8, self.xnack) && fits(10, self.sramecc)
+        // Generic code has a version in the top byte.
+        let generic = Some(flags & 0xff) == self.generic_machine && flags >> 24 > 0;
+        (flags & 0xff == self.machine || generic) && fits(8, self.xnack) && fits(10, self.sramecc)
     }
 }

@@ -1,4 +1,4 @@
-//! The loader: segments, symbols and metadata of an HSA code object, version 5.
+//! The loader: segments, symbols and metadata of an HSA code object, version 5 or 6.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use crate::descriptor::Descriptor;
 use crate::{Arch, Error};
 
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
-const ABI_VERSION_5: u8 = 3;
+const ABI_VERSIONS_5_AND_6: [u8; 2] = [3, 4];
 const NT_AMDGPU_METADATA: u32 = 32;
 /// Far beyond any real image or list of arguments, and small enough to allocate.
 const MAX_BYTES: u64 = 1 << 30;
@@ -79,7 +79,7 @@ fn check_header(header: &FileHeader64<LE>, arch: &Arch) -> Result<(), Error> {
     let ident = header.e_ident();
     require(header.e_machine(LE) == elf::EM_AMDGPU, "it is not for an AMD GPU")?;
     require(ident.os_abi.0 == ELFOSABI_AMDGPU_HSA, "it is not for HSA")?;
-    require(ident.abi_version == ABI_VERSION_5, "its version is not 5")?;
+    require(ABI_VERSIONS_5_AND_6.contains(&ident.abi_version), "its version is not 5 or 6")?;
     require(header.e_type(LE) == elf::ET_DYN, "it is not linked as a shared object")?;
     match header.e_flags(LE).0 {
         flags if arch.accepts(flags) => Ok(()),
