@@ -7,8 +7,8 @@ use fftsmith_ir::{Binary, Program};
 use fftsmith_runtime::{self as runtime, Loaded, Memory, lock};
 
 use crate::Error;
-use crate::compiler::Sources;
 use crate::compiler::stored::Bytes;
+use crate::compiler::{Found, Sources};
 
 static CUBINS: Cache<Bytes> = Cache::new(Kind::Cubin);
 
@@ -34,6 +34,19 @@ impl Context {
         let translated = |binary: &Binary| self.translated(binary, directory.as_ref()?);
         // SAFETY: the caller vouches for the binaries, and the cache checks what it reads.
         self.allocate(|device| unsafe { device.load_with(Arc::clone(program), &translated) })
+    }
+
+    /// The same for what a lookup found. Injected code stays out of the cache, as a cubin too.
+    ///
+    /// # Safety
+    ///
+    /// It was found for the device's target.
+    pub(crate) unsafe fn load_found(&self, found: &Found) -> Result<Loaded, Error> {
+        // SAFETY: the caller vouches for the program.
+        let Some(injected) = &found.injected else { return unsafe { self.load(&found.program) } };
+        // SAFETY: the same, and a back end has made or checked each injected binary.
+        let loaded = unsafe { self.device.load(Arc::clone(&found.program)) };
+        loaded.map_err(|error| injected.blame(&error).map_or(Error::device(error), Into::into))
     }
 
     /// The machine code of a kernel that the driver would otherwise compile each time it loads.

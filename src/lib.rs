@@ -56,8 +56,8 @@ pub use num_complex::Complex;
 pub use crate::array::{Holds, Input, Output};
 pub use crate::buffer::Buffer;
 pub use crate::compiler::{
-    Buffers, CodeObject, Compilation, CompileError, Compiler, Explanation, Jit, Listing, Options,
-    Resources, Step,
+    Buffers, CodeObject, Compilation, CompileError, Compiler, Explanation, InjectionFault, Jit,
+    Listing, Options, Resources, Step,
 };
 #[doc(hidden)]
 pub use crate::compiler::{kernels_compiled, parsed_variable};

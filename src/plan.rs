@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use fftsmith_dsl::model;
+use fftsmith_ir::{Binary, Program};
 use fftsmith_optimizer::LayoutClass;
 use fftsmith_runtime::{Loaded, lock};
 
@@ -53,6 +54,8 @@ pub(crate) struct Core {
 pub(crate) struct Variant {
     request: Request,
     pub(crate) loaded: Loaded,
+    /// The compiler's own program, if `loaded` has injected kernels.
+    original: Option<Arc<Program<Binary>>>,
     /// The specialised program, once it has been compiled in the background.
     pub(crate) successor: OnceLock<Loaded>,
     /// For each extent of the specialised graph, its number in the plan's.
@@ -92,7 +95,8 @@ impl Plan {
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
         let mut builder = PackBuilder::for_plan(self.graph(), &self.0.options);
         for variant in lock(&self.0.variants).values() {
-            builder.add_compiled(variant.request.clone(), Arc::clone(variant.best().program()));
+            let program = variant.original.as_ref().unwrap_or(variant.best().program());
+            builder.add_compiled(variant.request.clone(), Arc::clone(program));
         }
         if let Some(saved) = &self.0.saved {
             builder.add_current(saved)?;
@@ -175,11 +179,13 @@ impl Core {
         let sources = self.context.sources.after(self.saved.as_ref())?;
         let found = request.find(&sources)?;
         // SAFETY: the program was found for the device's target.
-        let loaded = unsafe { self.context.load(&found.program)? };
+        let loaded = unsafe { self.context.load_found(&found)? };
 
         // Extents are numbered as they first appear in the inputs, so the rest keep their order.
         let extents = (0..extents.len()).filter(|&extent| values[extent].is_none()).collect();
-        let variant = Arc::new(Variant { request, loaded, successor: OnceLock::new(), extents });
+        let original = found.injected.map(|it| it.original);
+        let variant =
+            Arc::new(Variant { request, loaded, original, successor: OnceLock::new(), extents });
         if found.is_provisional {
             variant.compile_successor(Arc::clone(&self.context));
         }

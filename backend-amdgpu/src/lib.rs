@@ -2,6 +2,7 @@
 //!
 //! LLVM makes a relocatable object and this crate links it, all inside the process.
 
+mod injection;
 mod linker;
 mod metadata;
 mod processors;
@@ -9,10 +10,11 @@ mod processors;
 mod tests;
 mod vendor;
 
-pub use fftsmith_backend_llvm::{Error, Listing, version};
+pub use fftsmith_backend_llvm::{Error, Fault, Listing, Refusal, version};
 use fftsmith_backend_llvm::{Vendor, machine_code};
 use fftsmith_ir::{Binary, Kernel, Target};
 
+pub use crate::injection::inject;
 use crate::processors::Gpu;
 
 /// The target with an ID such as `gfx1100` or `gfx942:sramecc+:xnack-`. Code for it runs under

@@ -42,6 +42,17 @@ impl<'a> Section<'a> {
         })
     }
 
+    /// Drops all notes but the first. After assembly, LLVM adds metadata that lists no kernel.
+    fn keep_first_note(&mut self) {
+        let Some([name, description]) = self.data.as_chunks().0.first_chunk::<2>() else {
+            return;
+        };
+        let padded = |size: &[u8; 4]| (u32::from_le_bytes(*size) as usize).next_multiple_of(4);
+        let size = size_of::<elf::NoteHeader64<LE>>() + padded(name) + padded(description);
+        self.data.to_mut().truncate(size);
+        self.header.sh_size = self.data.len() as u64;
+    }
+
     /// Gives the section the next bytes of the file. Each segment is shifted by one more page than
     /// the last, so that they share no page in memory and need no padding in the file.
     fn place(&mut self, segment: u64, writer: &mut Writer) {
@@ -73,6 +84,7 @@ pub(crate) fn link(object: &[u8]) -> Result<Vec<u8>, Error> {
 
     writer.reserve_null_section_index();
     let mut note = Section::take(&file, ".note", &mut writer)?;
+    note.keep_first_note();
     writer.reserve_dynsym_section_index();
     writer.reserve_gnu_hash_section_index();
     writer.reserve_hash_section_index();

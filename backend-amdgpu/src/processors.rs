@@ -144,6 +144,11 @@ impl Gpu {
         if self.processor.ends_with("-generic") { 6 } else { 5 }
     }
 
+    /// The same as a flag of an LLVM module.
+    pub(crate) fn version_flag(&self) -> (&'static str, u64) {
+        ("amdhsa_code_object_version", 100 * self.code_object_version())
+    }
+
     pub(crate) fn limits(&self) -> Target {
         let family = self.family;
         let settings = self.settings.iter().map(|(feature, sign)| format!(":{feature}{sign}"));

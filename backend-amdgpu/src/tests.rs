@@ -1,5 +1,7 @@
 //! The tests, in one binary with the crate so that LLVM is linked once.
 
+mod comgr;
+mod injection;
 mod instructions;
 mod linking;
 mod simulation;
@@ -44,4 +46,19 @@ fn crowded(pairs: i64) -> Kernel {
         builder.barrier();
         (0..).zip(values.into_iter().rev()).for_each(|(to, value)| builder.store(place(to), value));
     })
+}
+
+/// A kernel that passes values through shared memory.
+fn exchange() -> Kernel {
+    let exchange = kernel(|builder, input, output| {
+        let (thread, three) =
+            (builder.emit(Op::ThreadId, Type::I32), builder.integer(Type::I32, 3));
+        let bytes = builder.binary(BinaryOp::ShiftLeft, thread, three);
+        let value = builder.load(Place::Global(input, 0), PAIR);
+        builder.store(Place::Shared(bytes, 0), value);
+        builder.barrier();
+        let value = builder.load(Place::Shared(three, 5), PAIR);
+        builder.store(Place::Global(output, 0), value);
+    });
+    Kernel { shared_bytes: 2048, ..exchange }
 }

@@ -69,8 +69,8 @@ impl Vendor for Gpu {
     }
 
     fn declare(&self, emitter: &Emitter, kernel: &Kernel) -> Result<(), Error> {
-        let version = emitter.context.i32_type().const_int(100 * self.code_object_version(), false);
-        let key = "amdhsa_code_object_version";
+        let (key, version) = self.version_flag();
+        let version = emitter.context.i32_type().const_int(version, false);
         emitter.module.add_basic_value_flag(key, FlagBehavior::Error, version);
         emitter.function.set_call_conventions(LLVMCallConv::LLVMAMDGPUKERNELCallConv as u32);
         emitter.function.as_global_value().set_visibility(GlobalVisibility::Protected);

@@ -60,6 +60,7 @@ impl From<BuilderError> for Error {
 
 impl From<LLVMString> for Error {
     fn from(error: LLVMString) -> Self {
-        Self::llvm(error)
+        // Its `Display` would quote and escape the message.
+        Self::Llvm(error.to_string_lossy().into_owned())
     }
 }

@@ -5,6 +5,7 @@
 mod address;
 mod emitter;
 mod error;
+mod injection;
 mod lowering;
 mod operations;
 mod pipeline;
@@ -13,6 +14,7 @@ mod vendor;
 
 pub use emitter::Emitter;
 pub use error::Error;
+pub use injection::{Fault, Refusal, assemble, compile_ir, line_of};
 pub use pipeline::{Listing, listing, machine_code};
 pub use setup::{Setup, version};
 pub use vendor::{Machine, ScalarBase, Vendor};

@@ -42,7 +42,11 @@ pub fn listing(kernel: &Kernel, vendor: &impl Vendor, form: Listing) -> Result<S
     })
 }
 
-fn generate(module: &Module, machine: &TargetMachine, form: FileType) -> Result<Vec<u8>, Error> {
+pub(crate) fn generate(
+    module: &Module,
+    machine: &TargetMachine,
+    form: FileType,
+) -> Result<Vec<u8>, Error> {
     Ok(machine.write_to_memory_buffer(module, form)?.as_slice().to_vec())
 }
 
@@ -65,7 +69,7 @@ fn with_module<V: Vendor, T>(
     })
 }
 
-fn target_machine(machine: &Machine) -> Result<TargetMachine, Error> {
+pub(crate) fn target_machine(machine: &Machine) -> Result<TargetMachine, Error> {
     let Machine { triple, processor, features } = machine;
     let triple = TargetTriple::create(triple);
     let (level, model) = (OptimizationLevel::Less, CodeModel::Default);
@@ -75,7 +79,7 @@ fn target_machine(machine: &Machine) -> Result<TargetMachine, Error> {
 }
 
 /// Gives `work` a context whose errors come back as a result. By default they end the process.
-fn with_context<T>(work: impl FnOnce(&Context) -> Result<T, Error>) -> Result<T, Error> {
+pub(crate) fn with_context<T>(work: impl FnOnce(&Context) -> Result<T, Error>) -> Result<T, Error> {
     let errors = RefCell::new(Vec::<String>::new());
     let context = Context::create();
     // SAFETY: `errors` outlives the context, and has the type that `record` expects.

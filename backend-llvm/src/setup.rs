@@ -39,7 +39,6 @@ impl Setup {
         self.done.call_once(|| {
             let _alone = STATE.write().unwrap_or_else(PoisonError::into_inner);
             (self.register)(&InitializationConfig {
-                asm_parser: false,
                 disassembler: false,
                 ..InitializationConfig::default()
             });

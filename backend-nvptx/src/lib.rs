@@ -2,15 +2,17 @@
 //!
 //! The driver turns PTX into machine code when it loads it, so registers are not known here.
 
+mod injection;
 mod processors;
 #[cfg(test)]
 mod tests;
 mod vendor;
 
-pub use fftsmith_backend_llvm::{Error, Listing, version};
+pub use fftsmith_backend_llvm::{Error, Fault, Listing, Refusal, version};
 use fftsmith_backend_llvm::{Vendor, machine_code};
 use fftsmith_ir::{Binary, Kernel, Target};
 
+pub use crate::injection::inject;
 use crate::processors::Gpu;
 
 /// The target with a name such as `sm_90`. A GPU that is newer than this crate gets the newest

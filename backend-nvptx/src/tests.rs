@@ -4,7 +4,7 @@ use fftsmith_ir::testing::samples;
 use fftsmith_ir::{BinaryOp, Builder, Kernel, Op, Param, Place, Scalar, Type, VerifyError};
 
 use crate::processors::PROCESSORS;
-use crate::{Error, Listing, compile, listing, target};
+use crate::{Error, Fault, Listing, compile, inject, listing, target};
 
 /// Passes values of type `ty` through shared memory, and stores `a * a + a`.
 fn exchange(ty: Type) -> Kernel {
@@ -133,5 +133,36 @@ fn a_name_that_ptx_lacks_is_refused() {
     for name in ["_", "2d"] {
         let kernel = Kernel { name: name.into(), ..exchange(Type::F32) };
         assert_eq!(compile(&kernel, &target("sm_90").unwrap()), Err(Error::Symbol(name.into())));
+    }
+}
+
+#[test]
+fn injected_code_must_keep_the_target_and_the_signature() {
+    use Listing::{Assembly, Llvm};
+    let (kernel, target) = (exchange(Type::F32), target("sm_90").unwrap());
+    let original = compile(&kernel, &target).unwrap();
+    // The edit, and the fault with a word of its line.
+    for (form, from, to, expected) in [
+        (Assembly, "mul.rn", "add.rn", None),
+        (Assembly, ".minnctapersm 1", ".maxnreg 64 /* .reqntid 1 */", None),
+        (Assembly, "sm_90", "sm_80", Some((Fault::Target, ".target"))),
+        (Assembly, ".reqntid 128", ".reqntid 64", Some((Fault::Signature, ".entry"))),
+        (Assembly, ".reqntid", "// .reqntid", Some((Fault::Signature, ".entry"))),
+        (Assembly, ".param .u64", ".param .u32", Some((Fault::Signature, ".entry"))),
+        (Assembly, "exchange(", "exchange(.param .u64 n,", Some((Fault::Signature, ".entry"))),
+        (Assembly, "exchange(", "other(", Some((Fault::Signature, ".entry"))),
+        (Llvm, "fmul", "fadd", None),
+        (Llvm, "fmul", "ftimes", Some((Fault::Invalid, "ftimes"))),
+        (Llvm, "nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa", Some((Fault::Target, "triple"))),
+        (Llvm, "@exchange(", "@exchange(i64 %n, ", Some((Fault::Signature, "define"))),
+    ] {
+        let text = listing(&kernel, &target, form).unwrap();
+        assert_has(&text, &[from]);
+        let text = text.replace(from, to);
+        let outcome = inject(&original, &target, form, &text);
+        let line = |word| fftsmith_backend_llvm::line_of(&text, word);
+        let refusal = outcome.as_ref().err().map(|it| (it.fault, it.line));
+        assert_eq!(refusal, expected.map(|(fault, word)| (fault, line(word))), "{to}: {outcome:?}");
+        assert!(outcome.is_err() || outcome != Ok(original.clone()), "{to}");
     }
 }

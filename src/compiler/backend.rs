@@ -4,7 +4,8 @@ use std::hash::Hash;
 
 use fftsmith_ir::{Binary, Kernel, Target};
 
-use super::CompileError;
+use super::injection::Refusal;
+use super::{CompileError, InjectionFault};
 
 const FINGERPRINT: &str = env!("FFTSMITH_FINGERPRINT");
 
@@ -28,7 +29,11 @@ pub(super) struct Backend {
     pub(super) fingerprint: &'static str,
     compile: fn(&Kernel, &Target) -> Result<Binary, CompileError>,
     listing: fn(&Kernel, &Target, Listing) -> Result<String, CompileError>,
+    inject: Option<Inject>,
 }
+
+/// Makes a binary from a user's text, in place of one that the compiler made.
+type Inject = fn(&Binary, &Target, Listing, &str) -> Result<Binary, Refusal>;
 
 /// The back end in `$vendor` for the target `$name`, if the build has `$feature`.
 macro_rules! gpu {
@@ -49,6 +54,21 @@ macro_rules! gpu {
                     }
                     Listing::Ir => Ok(kernel.to_string()),
                 },
+                inject: Some(|original, target, form, text| {
+                    let form = match form {
+                        Listing::Assembly => $vendor::Listing::Assembly,
+                        Listing::Llvm => $vendor::Listing::Llvm,
+                        Listing::Ir => return Err(unsupported("kernel IR cannot be injected")),
+                    };
+                    $vendor::inject(original, target, form, text).map_err(|refusal| {
+                        let fault = match refusal.fault {
+                            $vendor::Fault::Invalid => InjectionFault::Invalid,
+                            $vendor::Fault::Signature => InjectionFault::Signature,
+                            $vendor::Fault::Target => InjectionFault::Target,
+                        };
+                        (fault, refusal.line, refusal.message)
+                    })
+                }),
             })
             .map_err(|error| CompileError::Processor(error.into()));
         #[cfg(not(feature = $feature))]
@@ -79,6 +99,7 @@ impl Backend {
                 Listing::Llvm => Err(CompileError::NoLlvm),
                 Listing::Ir => Ok(kernel.to_string()),
             },
+            inject: None,
         }
     }
 
@@ -94,6 +115,24 @@ impl Backend {
     pub(super) fn listing(&self, kernel: &Kernel, form: Listing) -> Result<String, CompileError> {
         (self.listing)(kernel, &self.target, form)
     }
+
+    pub(super) fn takes_injection(&self) -> bool {
+        self.inject.is_some()
+    }
+
+    pub(super) fn inject(
+        &self,
+        original: &Binary,
+        form: Listing,
+        text: &str,
+    ) -> Result<Binary, Refusal> {
+        let inject = self.inject.ok_or_else(|| unsupported("only GPUs take injected code"))?;
+        inject(original, &self.target, form, text)
+    }
+}
+
+fn unsupported(message: &str) -> Refusal {
+    (InjectionFault::Unsupported, None, message.into())
 }
 
 fn failed(cause: impl std::error::Error + Send + Sync + 'static) -> CompileError {

@@ -1,9 +1,13 @@
 //! Why a graph has no code.
 
 use std::error::Error;
+use std::io;
+use std::path::PathBuf;
 
 use fftsmith_cache::PackError;
 use fftsmith_dsl::{GraphError, GraphHash};
+
+use super::InjectionFault;
 
 /// The error of a stage, whose type is not part of the API.
 type Cause = Box<dyn Error + Send + Sync>;
@@ -81,6 +85,28 @@ pub enum CompileError {
         /// Whether a pack has it from a release whose code this one does not run.
         outdated: bool,
     },
+    /// A text that was to replace a kernel is refused. The original is not run in its place.
+    #[error("cannot inject {origin}{}: {message}", line.map(|it| format!(":{it}")).unwrap_or_default())]
+    #[non_exhaustive]
+    Injection {
+        /// The file, or words that stand for a text given through the API.
+        origin: String,
+        /// The line at fault, from 1, where there is one.
+        line: Option<usize>,
+        /// The kind of fault.
+        fault: InjectionFault,
+        /// What is wrong.
+        message: String,
+    },
+    /// A kernel cannot be written to the directory for dumps.
+    #[error("cannot dump {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Dump {
+        /// The file.
+        path: PathBuf,
+        /// What the system reported.
+        cause: io::Error,
+    },
     /// A stage of the compiler failed on a valid graph.
     #[error("{stage} failed: {cause}")]
     #[non_exhaustive]
@@ -98,6 +124,7 @@ impl CompileError {
         match self {
             Self::Pack(error) => error.is_bad_input(),
             Self::MissingFeature { .. } | Self::NotCompiled { .. } | Self::Stage { .. } => false,
+            Self::Dump { .. } => false,
             _ => true,
         }
     }

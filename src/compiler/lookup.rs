@@ -7,6 +7,7 @@ use std::sync::Arc;
 use fftsmith_ir::{Binary, Program};
 use fftsmith_optimizer::{Aliasing, LayoutClass};
 
+use super::injection::Injected;
 use super::{Backend, CompileError, Jit, PROGRAMS, Request, Sources};
 use crate::pack::Fit;
 use crate::{Graph, Options, Pack, universal};
@@ -16,15 +17,31 @@ pub(crate) struct Found {
     pub(crate) program: Arc<Program<Binary>>,
     /// Whether it is a general one, to be replaced by one that is compiled in the background.
     pub(crate) is_provisional: bool,
+    /// What it was before a user's code replaced some of its kernels.
+    pub(crate) injected: Option<Injected>,
 }
 
 impl Request {
-    /// The first program that the sources have. Only compiling and the caches need a back end.
+    /// The program to run, with any kernels that the user has replaced.
     pub(crate) fn find(&self, sources: &Sources) -> Result<Found, CompileError> {
+        if !sources.edits.is_active() {
+            return self.search(sources);
+        }
+        // A pack may have other kernels than those that a dump shows.
+        let original = match sources.jit()? {
+            Jit::Off => self.search(sources)?.program,
+            _ => self.compile(sources.directory()?.as_ref())?,
+        };
+        let (program, injected) = sources.edits.apply(self, original)?;
+        Ok(Found { program, is_provisional: false, injected })
+    }
+
+    /// The first program that the sources have. Only compiling and the caches need a back end.
+    fn search(&self, sources: &Sources) -> Result<Found, CompileError> {
         let (jit, directory) = (sources.jit()?, sources.directory()?);
         let (backend, directory) = (Backend::named(&self.target), directory.as_ref());
         let key = backend.as_ref().ok().map(|backend| self.key(backend));
-        let settled = |program| Found { program, is_provisional: false };
+        let settled = |program| Found { program, is_provisional: false, injected: None };
 
         if key.is_some_and(|key| PROGRAMS.holds(key)) {
             return self.compile_with(&backend?, directory).map(settled);
@@ -43,7 +60,7 @@ impl Request {
         }
         if let Some(program) = general {
             let is_provisional = jit == Jit::Background && backend.is_ok();
-            return Ok(Found { program, is_provisional });
+            return Ok(Found { program, is_provisional, injected: None });
         }
 
         let obstacle = match &backend {

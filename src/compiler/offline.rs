@@ -121,7 +121,8 @@ impl Compiler {
         Ok(Request { graph, target: self.target.clone(), layout, options: self.options.clone() })
     }
 
-    /// The name and the text of each distinct kernel. Listings are made anew, not cached.
+    /// The name and the text of each distinct kernel. Listings are made anew: they are not
+    /// cached, and show nothing that is injected.
     pub fn listings(
         &self,
         graph: &Graph,

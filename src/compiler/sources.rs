@@ -9,6 +9,7 @@ use fftsmith_cache::{Directory, SIZE, parse_size};
 use fftsmith_runtime::lock;
 
 use super::CompileError;
+use super::injection::Edits;
 use crate::Pack;
 use crate::device::variable;
 
@@ -33,6 +34,7 @@ pub(crate) struct Sources {
     pub(crate) cache_limit: Option<u64>,
     pub(crate) packs: Option<Arc<[Pack]>>,
     pub(crate) jit: Option<Jit>,
+    pub(crate) edits: Edits,
 }
 
 /// The methods that set the field `sources` of a public type.
@@ -66,6 +68,30 @@ macro_rules! setters {
         /// When to compile. It replaces `FFTSMITH_JIT`.
         pub fn jit(mut self, mode: Jit) -> Self {
             self.sources.jit = Some(mode);
+            self
+        }
+
+        /// A directory for each kernel's assembly and LLVM IR, as `NAME.s` and `NAME.ll`. It
+        /// replaces `FFTSMITH_DUMP_DIR`, and an empty path turns dumping off.
+        pub fn dump_dir(mut self, directory: impl Into<PathBuf>) -> Self {
+            self.sources.edits.dump_dir = Some(directory.into());
+            self
+        }
+
+        /// A directory whose `NAME.s` or `NAME.ll` runs in place of the kernel `NAME`. It replaces
+        /// `FFTSMITH_INJECT_DIR`, and an empty path turns it off.
+        ///
+        /// Such code can touch all of a GPU's memory, so trust it as you would a shared library.
+        pub fn inject_dir(mut self, directory: impl Into<PathBuf>) -> Self {
+            self.sources.edits.inject_dir = Some(directory.into());
+            self
+        }
+
+        /// Assembly or LLVM IR that runs in place of a kernel, and of any file for it in
+        /// [`inject_dir`](Self::inject_dir). [`Compiler::listings`](crate::Compiler::listings)
+        /// gives the names and the texts to start from.
+        pub fn inject(mut self, kernel: &str, form: $crate::Listing, text: &str) -> Self {
+            self.sources.edits.texts.insert(kernel.into(), (form, text.into()));
             self
         }
     };

@@ -390,3 +390,39 @@ fn devices_end_with_the_cpu() {
     let report = project.report("devices");
     assert_eq!(report["devices"].as_array().unwrap().last().unwrap()["name"], "cpu");
 }
+
+#[test]
+#[cfg(feature = "amdgpu")]
+fn injection_is_logged_and_a_fault_names_its_file_and_line() {
+    let project = Project::new();
+    let compile = "compile plan.json --target gfx942 --dim n=4 --out kernels";
+    project.call(0, &format!("{compile} FFTSMITH_DUMP_DIR=dump"));
+    let file = project.list("dump").pop().unwrap();
+    let name = format!("dump/{}", file.file_name().unwrap().display());
+    let inject = format!("{compile} FFTSMITH_INJECT_DIR=dump");
+    assert!(project.call(0, &inject).err.contains(&format!("injecting {name}")));
+    assert_eq!(project.call(0, compile).err, "");
+
+    project.write(&name, format!("\n\ns_oops\n{}", fs::read_to_string(&file).unwrap()));
+    let message = project.call(2, &inject).err;
+    assert!(message.contains(&format!("{name}:3: invalid instruction")), "{message}");
+    let message = project.call(2, &format!("{compile} FFTSMITH_INJECT_DIR=dmup")).err;
+    assert!(message.contains("cannot inject dmup: No such file"), "{message}");
+}
+
+#[test]
+#[cfg(feature = "amdgpu")]
+fn a_pack_for_another_gpu_is_named() {
+    let project = Project::new();
+    project.call(0, "pack plan.json --dim n=4 --out p --target gfx942:xnack+ gfx11-generic");
+    let compile = |status, rest| {
+        project
+            .call(status, &format!("compile plan.json --dim n=4 --out k FFTSMITH_PACKS=p {rest}"))
+    };
+    assert_eq!(compile(0, "--target gfx1152 FFTSMITH_JIT=off").err, "");
+    let cause =
+        r#"only for ["gfx11-generic", "gfx942:xnack+"], which does not run on gfx942:xnack-"#;
+    assert!(compile(1, "--target gfx942:xnack- FFTSMITH_JIT=off").err.contains(cause));
+    assert!(compile(0, "--target gfx942:xnack-").err.contains(cause));
+    assert_eq!(compile(0, "--target cpu").err, "");
+}

@@ -18,6 +18,7 @@ mod transform;
 mod caching;
 mod command;
 mod errors;
+mod injection;
 mod kernels;
 mod large;
 mod layouts;

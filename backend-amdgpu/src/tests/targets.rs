@@ -1,27 +1,17 @@
 //! The table of processors, target IDs and limits.
 
-use fftsmith_ir::{BinaryOp, Kernel, Op, Place, Target, Type, VerifyError};
+use fftsmith_ir::{Kernel, Target, VerifyError};
 
-use super::{PAIR, copy, crowded, kernel};
+use super::{copy, crowded, exchange};
 use crate::processors::{SIMDS, rows};
 use crate::{Error, Listing, compile, listing, target, version};
 
 #[test]
 fn every_processor_takes_its_whole_lds_and_no_more() {
-    let exchange = kernel(|builder, input, output| {
-        let (thread, three) =
-            (builder.emit(Op::ThreadId, Type::I32), builder.integer(Type::I32, 3));
-        let bytes = builder.binary(BinaryOp::ShiftLeft, thread, three);
-        let value = builder.load(Place::Global(input, 0), PAIR);
-        builder.store(Place::Shared(bytes, 0), value);
-        builder.barrier();
-        let value = builder.load(Place::Shared(three, 5), PAIR);
-        builder.store(Place::Global(output, 0), value);
-    });
     for (name, ..) in rows() {
         let target = target(name).unwrap();
         let (shared_bytes, workgroup_size) = (target.shared_bytes, target.max_workgroup_size);
-        let mut kernel = Kernel { shared_bytes, workgroup_size, ..exchange.clone() };
+        let mut kernel = Kernel { shared_bytes, workgroup_size, ..exchange() };
         let text = listing(&kernel, &target, Listing::Assembly).unwrap();
         assert!(text.contains(&format!(".group_segment_fixed_size: {shared_bytes}\n")), "{name}");
         assert!(text.contains(&format!(".wavefront_size: {}\n", target.wave_size)), "{name}");
