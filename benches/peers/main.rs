@@ -12,6 +12,7 @@
 
 // Transforms beside cuFFT.
 mod cases;
+#[path = "../../src/bin/fftsmith/peer/cufft.rs"]
 mod cufft;
 mod rig;
 mod transforms;
@@ -34,6 +35,7 @@ mod warm;
 
 // What they share.
 mod arrays;
+#[path = "../../src/bin/fftsmith/peer/foreign.rs"]
 mod foreign;
 mod measure;
 mod table;
@@ -45,7 +47,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use fftsmith::Device;
 
-type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
+use crate::foreign::Outcome;
 
 /// Times fftsmith beside cuFFT and a copy, on the best device or on FFTSMITH_DEVICE.
 #[derive(Parser)]

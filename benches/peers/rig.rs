@@ -9,10 +9,10 @@ use fftsmith::{
     Prepared, Stream,
 };
 
-use crate::Outcome;
 use crate::arrays::{Sample, random};
 use crate::cases::{Case, Kind};
 use crate::cufft::{Cufft, FORWARD, INVERSE, Transform};
+use crate::foreign::{self, Outcome};
 use crate::measure::{relative_error, time, time_after};
 
 /// Everything of a case that is compiled before any timing starts.
@@ -67,7 +67,12 @@ impl<'a> Plans<'a> {
         let ours = prepare(&graph)?;
         let milliseconds = start.elapsed().as_secs_f64() * 1e3;
         let launches = Compiler::new(device.target()).compile(&graph)?.kernels.len();
-        let plan = |kind| cufft.plan(kind, case.double, &case.shape, batch);
+        let plain = |kind| match kind {
+            Kind::C2c | Kind::Matched => foreign::Kind::C2c,
+            Kind::R2c => foreign::Kind::R2c,
+            Kind::C2r => foreign::Kind::C2r,
+        };
+        let plan = |kind| cufft.plan(plain(kind), case.double, &case.shape, batch);
         let helper = match case.kind {
             Kind::C2c | Kind::R2c => Helper::None,
             Kind::C2r => Helper::Spectrum(plan(Kind::R2c)?),

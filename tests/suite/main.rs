@@ -27,5 +27,6 @@ mod operations;
 mod packs;
 mod pitfalls;
 mod real_time;
+mod selftest;
 mod universal;
 mod workspace;

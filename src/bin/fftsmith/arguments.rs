@@ -37,6 +37,8 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Check a device's accuracy and speed, as a report to paste into a bug
+    Selftest(Selftest),
 }
 
 const EXAMPLES: &str = "\
@@ -132,6 +134,21 @@ pub struct Cache {
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Selftest {
+    #[arg(long, help = "cpu, hip[:N] or cuda[:N] [default: FFTSMITH_DEVICE, or the best]")]
+    pub device: Option<String>,
+    /// Run only the plans whose names hold this
+    #[arg(long, value_name = "TEXT")]
+    pub only: Option<String>,
+    /// The input of each timed plan, such as 64M [default: up to 256M, less on a slow device]
+    #[arg(long, value_parser = size)]
+    pub size: Option<u64>,
+    /// The rocFFT or cuFFT to load, instead of searching for it
+    #[arg(long, value_name = "FILE")]
+    pub peer: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

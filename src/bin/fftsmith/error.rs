@@ -33,6 +33,12 @@ pub enum Error {
     NoCache,
     #[error("{0} files of the cache are faulty; `fftsmith cache prune` deletes them")]
     FaultyCache(usize),
+    #[error("no plan of the self-test has `{}` in its name", .0.escape_debug())]
+    NoCase(String),
+    #[error("--peer: {0}")]
+    Peer(Box<dyn std::error::Error + Send + Sync>),
+    #[error("the self-test failed on {0} of its plans")]
+    Selftest(usize),
     #[error(transparent)]
     Device(#[from] fftsmith::Error),
 }
@@ -52,13 +58,15 @@ impl Error {
             Self::Read { source, .. }
             | Self::Write { source, .. }
             | Self::Array { source: ArrayError::Io(source), .. } => is_bad_path(source),
-            Self::Memory { .. } | Self::FaultyCache(_) => false,
+            Self::Memory { .. } | Self::FaultyCache(_) | Self::Selftest(_) => false,
             Self::Array { .. }
             | Self::UnknownPort { .. }
             | Self::MissingInput(_)
             | Self::Repeated { .. }
             | Self::UnusedExtent(_)
             | Self::NoCache
+            | Self::NoCase(_)
+            | Self::Peer(_)
             | Self::SoundOutput(_) => true,
         }
     }

@@ -12,9 +12,12 @@ mod header;
 mod npy;
 mod output;
 mod pack;
+mod peer;
 mod plan_file;
 mod report;
 mod run;
+mod selftest;
+mod timing;
 mod wav;
 
 use std::io;
@@ -53,6 +56,7 @@ fn execute(command: &Command) -> Result<(), Error> {
         Command::Explain(arguments) => explain::explain(arguments),
         Command::Pack(arguments) => pack::pack(arguments),
         Command::Cache(arguments) => cache::cache(arguments),
+        Command::Selftest(arguments) => selftest::selftest(arguments),
         Command::Hash { plan } => report::print(PlanFile::read(plan)?.graph.hash()),
         Command::Devices { json } => devices::devices(*json),
     }

@@ -7,9 +7,7 @@ use std::{env, fs, ptr};
 use fftsmith::Stream;
 use libloading::Library;
 
-use crate::cases::Kind;
-use crate::foreign::call;
-use crate::{Outcome, describe};
+use super::foreign::{Kind, Outcome, call, load};
 
 pub const FORWARD: c_int = -1;
 pub const INVERSE: c_int = 1;
@@ -28,16 +26,7 @@ pub struct Transform<'a> {
 impl Cufft {
     /// Loads this file, or else the first in the usual places.
     pub fn load(file: Option<&Path>) -> Outcome<Self> {
-        let files = file.map_or_else(candidates, |file| vec![file.into()]);
-        let mut tried = String::new();
-        for file in files {
-            // SAFETY: cuFFT's initialisers ask nothing of the caller.
-            match unsafe { Library::new(&file) } {
-                Ok(library) => return Ok(Self(library)),
-                Err(error) => tried += &format!("\n  {}: {}", file.display(), describe(&error)),
-            }
-        }
-        Err(format!("cuFFT did not load; name its file with --cufft. Tried:{tried}").into())
+        load("cuFFT", file.map_or_else(candidates, |file| vec![file.into()])).map(Self)
     }
 
     pub fn version(&self) -> Outcome<String> {
@@ -55,14 +44,14 @@ impl Cufft {
         batch: usize,
     ) -> Outcome<Transform<'_>> {
         let (execute, cufft_type) = match (kind, double) {
-            (Kind::C2c | Kind::Matched, false) => ("cufftExecC2C", 0x29),
+            (Kind::C2c, false) => ("cufftExecC2C", 0x29),
             (Kind::R2c, false) => ("cufftExecR2C", 0x2a),
             (Kind::C2r, false) => ("cufftExecC2R", 0x2c),
-            (Kind::C2c | Kind::Matched, true) => ("cufftExecZ2Z", 0x69),
+            (Kind::C2c, true) => ("cufftExecZ2Z", 0x69),
             (Kind::R2c, true) => ("cufftExecD2Z", 0x6a),
             (Kind::C2r, true) => ("cufftExecZ2D", 0x6c),
         };
-        let takes_direction = matches!(kind, Kind::C2c | Kind::Matched);
+        let takes_direction = kind == Kind::C2c;
         let mut shape: Vec<_> = shape.iter().map(|&n| n as i64).collect();
         let mut handle = 0;
         // SAFETY: the function writes one handle.
