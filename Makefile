@@ -19,7 +19,7 @@ test:
 	@$(MAKE) --no-print-directory --keep-going test-rust test-python
 
 test-rust:
-	@sh scripts/install.sh llvm recording test-tools
+	@sh scripts/install.sh llvm recording test-tools comgr
 	cargo test --workspace --no-fail-fast
 
 test-python: extension $(VENV)/ready

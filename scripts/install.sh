@@ -1,8 +1,8 @@
 #!/bin/sh
 # Installs the missing system packages of the named groups with apt. Where that cannot be done, it
-# says what to install.
+# says what to install. The group `comgr` is optional, and comes from conda-forge.
 #
-#     install.sh [linker] [llvm] [python] [recording] [test-tools]
+#     install.sh [linker] [llvm] [python] [recording] [test-tools] [comgr]
 set -eu
 
 packages=
@@ -50,6 +50,21 @@ need_linker() {
     need 'C and C++ compilers' 'g++' have c++
 }
 
+# Debian's comgr is too old for the code objects. Without one, its test says that it was skipped.
+install_comgr() {
+    prefix=$(cd "$(dirname "$0")/.." && pwd)/target/comgr
+    if [ -n "${FFTSMITH_TEST_COMGR:-}" ] || [ -e "$prefix/lib/libamd_comgr.so" ]; then
+        return
+    fi
+    if ! have micromamba; then
+        echo "There is no micromamba to install AMD's comgr with, so one test will be skipped." >&2
+        return
+    fi
+    echo "Installing rocm-comgr in $prefix" >&2
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+        'rocm-comgr>=6.3' >&2 || echo 'That failed, so one test will be skipped.' >&2
+}
+
 for group; do
     case $group in
     linker)
@@ -73,6 +88,9 @@ for group; do
         need 'LLD 22, as ld.lld-22' 'lld-22' have ld.lld-22
         need "HIP's headers, under /usr/include/hip" 'libamdhip64-dev' \
             test -e /usr/include/hip/hip_runtime_api.h
+        ;;
+    comgr)
+        install_comgr
         ;;
     *)
         echo "install.sh: there is no group '$group'" >&2

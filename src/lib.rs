@@ -77,6 +77,8 @@ pub use crate::view::{Untyped, View, ViewMut};
 mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
+    #[doc = include_str!("../docs/injection.md")]
+    mod injection {}
     #[doc = include_str!("../docs/language.md")]
     mod language {}
     #[doc = include_str!("../docs/layouts.md")]

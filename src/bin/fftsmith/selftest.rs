@@ -74,13 +74,11 @@ fn print_setting(device: &Device, peer: &Outcome<Peer>) -> Result<(), Error> {
     let matters =
         |name: &String| ["FFTSMITH_", "HSA_", "HIP_"].iter().any(|it| name.starts_with(it));
     let peer = peer.as_ref().map_or_else(|why| format!("none: {why}"), Peer::describe);
+    let runtime = if device.name().starts_with("cuda") { "libcuda.so" } else { "libamdhip64.so" };
     let rows = [
         ("fftsmith", env!("CARGO_PKG_VERSION").to_owned()),
         ("device", format!("{}, {}, {}", device.name(), device.target(), device.description())),
-        (
-            "runtime",
-            [peer::loaded("libamdhip64.so"), peer::loaded("libcuda.so")].concat().join(", "),
-        ),
+        ("runtime", peer::loaded(runtime).join(", ")),
         ("Linux", kernel.trim().to_owned()),
         // Their values may be private paths.
         ("variables", names.filter(matters).collect::<Vec<_>>().join(", ")),
