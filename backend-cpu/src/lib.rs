@@ -15,6 +15,7 @@ mod stretches;
 #[cfg(test)]
 mod tests;
 mod vectors;
+mod widening;
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::{CodegenError, CompiledCode, Context};
@@ -98,6 +99,7 @@ fn generate<T>(
 ) -> Result<T, Error> {
     let isa = host::isa(target)?;
     verify(kernel, target)?;
+    let kernel = &widening::widened(kernel);
     let facts = Facts::new(kernel);
     let stretches = Stretches::new(&facts);
     let bytes = stretches.scratch_bytes;

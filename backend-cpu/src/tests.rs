@@ -247,3 +247,33 @@ fn complex_numbers_enter_and_leave_lanes_without_detours() {
     assert!(vector_instructions <= 21 * POINTS as usize, "{text}");
     assert!(!text.contains("(%rsp)"), "{text}");
 }
+
+#[test]
+fn neighbouring_loads_join_unless_a_store_comes_between() {
+    let (target, mut sample) = (target(), sample("addresses_40"));
+    let (pair, whole) = (Scalar::I32.by(2), Scalar::I32.by(4));
+    let mut b = Builder::default();
+    let params = [Param::ReadOnly, Param::Mutable, Param::Integer].map(|p| b.add_param(p));
+    let [input, output, _] = params.map(|number| b.param(number));
+    let (group, size) = (b.emit(Op::GroupId, Type::I64), b.integer(Type::I64, 32));
+    let bytes = b.binary(Mul, group, size);
+    let output = b.offset(output, bytes);
+    let [low, high] = [4, 12].map(|bytes| b.load(Place::Global(input, bytes), pair));
+    let lanes = [(high, 1), (low, 0), (high, 0), (low, 1)].map(|(pair, at)| b.extract(pair, at));
+    let mixed = b.pack(&lanes);
+    b.store(Place::Global(output, 0), mixed);
+    let before = b.load(Place::Global(output, 0), pair);
+    b.store(Place::Global(output, 8), high);
+    let after = b.load(Place::Global(output, 8), pair);
+    b.store(Place::Global(output, 16), after);
+    b.store(Place::Global(output, 24), before);
+    sample.kernel = b.finish("neighbours".into(), 1, 0);
+    sample.assert_output(&target, &run(&sample, &target).unwrap());
+
+    let kernel = widening::widened(&sample.kernel);
+    let loaded = kernel.body.iter().filter_map(|statement| match *statement {
+        fftsmith_ir::Statement::Let(value, Op::Load(_)) => Some(kernel.type_of(value)),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(loaded), [whole, pair, pair]);
+}

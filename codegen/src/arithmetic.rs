@@ -38,7 +38,7 @@ impl Neg for Real {
 
 impl Real {
     /// The value, and whether it is negated.
-    fn signed(self) -> Option<(Value, bool)> {
+    pub fn signed(self) -> Option<(Value, bool)> {
         match self {
             Self::Const(_) => None,
             Self::Plus(value) => Some((value, false)),

@@ -166,7 +166,7 @@ impl Emitter<'_> {
     }
 
     /// Where a round of this size can be written, after a barrier if that is still being read.
-    fn claim(&mut self, bytes: usize) -> usize {
+    pub fn claim(&mut self, bytes: usize) -> usize {
         let being_read = self.shared.being_read.clone();
         // Where threads take turns, a value that lives across a barrier costs a copy, so rounds
         // alternate between two places instead.

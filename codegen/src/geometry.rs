@@ -12,6 +12,7 @@ use crate::CodegenError;
 use crate::codelet::operations;
 use crate::emitter::scalar;
 use crate::occupancy::Occupancy;
+use crate::one_core;
 
 /// The largest codelet. Larger ones take too long to compile.
 const LARGEST_RADIX: usize = 32;
@@ -163,6 +164,10 @@ impl Search<'_> {
     fn bundles(&self, threads: usize) -> (usize, f64) {
         let wave = self.target.wave_size as usize;
         let least = self.kernel.rows.div_ceil(self.lanes);
+        if wave == 1 && self.kernel.stages.len() > 1 {
+            let (bytes, all) = (self.tile_bytes(), self.all_bundles);
+            return (one_core::bundles(self.kernel, self.target, bytes, all), 1.0);
+        }
         let room = (self.target.unit_shared_bytes as usize / 4).min(32 << 10) / self.tile_bytes();
         let most = (2 * THREADS / threads)
             .min(room)
@@ -263,7 +268,8 @@ impl Geometry {
         let lanes = widest.map_or(1, |dtype| lanes(target, dtype));
         let rows: Index = kernel.grid.iter().map(|axis| &axis.1).product();
         let all_bundles = rows.as_usize().unwrap_or(1 << 40).div_ceil(lanes);
-        let codelets = (0..=LARGEST_RADIX).map(|radix| operations(radix) as f64).collect();
+        let cost = |radix| operations(radix) as f64 + one_core::overflow(kernel, target, radix);
+        let codelets = (0..=LARGEST_RADIX).map(cost).collect();
         let search = Search { kernel, target, lanes, all_bundles, codelets };
 
         let largest = kernel.stages.iter().map(points).max().unwrap_or(1);

@@ -15,6 +15,7 @@ mod geometry;
 mod integers;
 mod mapping;
 mod occupancy;
+mod one_core;
 mod pointwise;
 mod roots;
 mod stages;

@@ -21,6 +21,9 @@ use crate::tables::Recipe;
 const ORDERED_ENTRIES: i64 = 1 << 14;
 const SCATTERED_ENTRIES: i64 = 1 << 8;
 
+/// The most entries of a table that replaces the series where each lane is reduced on its own.
+const LANE_ENTRIES: usize = 1 << 16;
+
 /// `start + factor·step` in each lane.
 fn advanced(start: &[Index], step: &[Index], factor: i64) -> Lanes {
     start.iter().zip(step).map(|(start, step)| step * factor + start).collect()
@@ -73,6 +76,11 @@ impl Emitter<'_> {
     fn root(&mut self, n: usize, exponent: &[Index], dtype: DType) -> Pair {
         if let Some(root) = known_root(n, exponent) {
             return root;
+        }
+        if self.geometry.lanes > 1 && n <= LANE_ENTRIES {
+            let table = self.table(Recipe::Roots { n, blocks: vec![vec![1]], count: n, dtype });
+            let entries: Lanes = exponent.iter().map(|it| it.remainder(n)).collect();
+            return self.load(table, &entries, dtype.size(), dtype);
         }
         let of_lanes = |map: &dyn Fn(Index) -> Index| -> Lanes {
             exponent.iter().map(|e| map(e * 4 + n / 2)).collect()

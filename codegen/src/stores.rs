@@ -1,5 +1,7 @@
 //! A kernel's last stage, which writes to memory.
 
+mod lanes;
+
 use fftsmith_dsl::DType;
 use fftsmith_ir::Value;
 use fftsmith_optimizer::{Index, Store, arithmetic};
@@ -17,6 +19,8 @@ struct Write {
     pointer: Value,
     bytes: Index,
     value: Value,
+    /// The latest of the values that it is made of.
+    ready: Option<Value>,
 }
 
 impl Emitter<'_> {
@@ -46,6 +50,7 @@ impl Emitter<'_> {
                     ),
                     None => self.for_memory(values[position], dtype(store)),
                 };
+                let ready = values[position].iter().filter_map(|part| Some(part.signed()?.0)).max();
                 for ((writes, row), value) in writes.iter_mut().zip(&rows[&point.bundle]).zip(lanes)
                 {
                     let resolve = |index: &Index| row.resolve(index, &point.at, &Index::default());
@@ -58,6 +63,7 @@ impl Emitter<'_> {
                         pointer,
                         bytes: resolve(&store.offset) * dtype(store).size(),
                         value,
+                        ready,
                     });
                 }
             }
@@ -72,6 +78,9 @@ impl Emitter<'_> {
             && !(alone && self.held.iter().all(|held| matches!(held.order, Order::Bundled(_))))
         {
             self.barrier();
+        }
+        if self.geometry.lanes > 1 {
+            writes = self.interleaved(writes);
         }
         for run in
             writes.iter().flat_map(|writes| writes.chunk_by(|a, b| a.guards[0] == b.guards[0]))

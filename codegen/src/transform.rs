@@ -10,6 +10,8 @@
 //! The first pass reads, and the last writes, points that are `n/r` apart. With its radices in the
 //! opposite order, a second transform starts on the very points at which the first one ends.
 
+mod in_place;
+
 use fftsmith_dsl::DType;
 use fftsmith_optimizer::{Fastest, Index, Stage, Step};
 
@@ -111,6 +113,9 @@ impl Emitter<'_> {
         let reader = (number + 1..self.kernel.stages.len())
             .find(|&it| reads_in_place(self.kernel, it, number));
         let last = reader.and_then(|reader| self.kernel.stages[reader].fastest).or(first);
+        if let Some(tiles) = self.tiles(stage, &radices) {
+            return self.transform_in_place(number, (value, inverse), tiles, [first, last]);
+        }
 
         let mut pass = self.pass(stage, axis, radices[0], 1, first);
         let recalls = stage.steps.iter().any(|step| matches!(step.0, Step::Recall(..)));

@@ -88,6 +88,29 @@ fn every_kind_type_and_norm() {
 }
 
 #[test]
+fn threads_that_take_turns_work_in_place() {
+    // Rows that are copied in and out, radices that leave threads idle, a last bundle that is not
+    // full, columns, and two axes in one kernel.
+    let shapes: [(&[usize], &[usize]); 6] = [
+        (&[5, 1024], &[1]),
+        (&[3, 1536], &[1]),
+        (&[7, 336], &[1]),
+        (&[128, 37], &[0]),
+        (&[2, 64, 64], &[1]),
+        (&[5, 48, 40], &[1, 2]),
+    ];
+    shapes.into_par_iter().for_each(|(shape, axes)| {
+        for (kind, precision) in [(Kind::Fft, Float32), (Kind::Ifft, Float64)] {
+            Transform { precision, ..Transform::new(kind, shape, axes) }.check(&targets::vectors());
+        }
+    });
+    let rows = graph(|b| b.input("x", Complex64, ("batch", 4096)).fft());
+    let program = crate::harness::compile(&rows, &targets::vectors(), true).program;
+    let tile_bytes = 4096 * 4 * 8;
+    assert!((tile_bytes..tile_bytes * 9 / 8).contains(&program.kernels[0].shared_bytes));
+}
+
+#[test]
 fn random_shapes_axes_and_layouts() {
     (0..216).into_par_iter().with_max_len(1).for_each(|seed: usize| {
         let mut random = StdRng::seed_from_u64(seed as u64);
