@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::code_object::CodeObject;
-use crate::memory::{AddressSpace, Allocation};
+use crate::memory::{AddressSpace, Allocation, Cells};
 use crate::{Arch, Error, Kernel};
 
 /// A simulated GPU. Clones share its memory.
@@ -41,11 +41,18 @@ impl Device {
     /// Allocates memory, all of it unwritten.
     pub fn allocate(&self, bytes: usize) -> Result<Buffer, Error> {
         let mut memory = self.memory();
-        if bytes > Self::MEMORY_BYTES - memory.bytes() {
+        if bytes > Self::MEMORY_BYTES.saturating_sub(memory.bytes()) {
             return Err(Error::OutOfMemory(bytes));
         }
         let allocation = Allocation::new(bytes, true)?;
         memory.insert(allocation.clone());
+        Ok(Buffer { device: self.clone(), allocation })
+    }
+
+    /// Gives existing memory a further address on this device.
+    pub(crate) fn map(&self, cells: Arc<Cells>) -> Result<Buffer, Error> {
+        let allocation = Allocation::map(cells, true)?;
+        self.memory().insert(allocation.clone());
         Ok(Buffer { device: self.clone(), allocation })
     }
 
@@ -75,6 +82,10 @@ impl Buffer {
     /// The address by which kernels know the buffer. The host cannot dereference it.
     pub fn address(&self) -> u64 {
         self.allocation.address
+    }
+
+    pub(crate) fn allocation(&self) -> &Arc<Allocation> {
+        &self.allocation
     }
 
     /// Copies `data` into the buffer, starting at byte `offset`.

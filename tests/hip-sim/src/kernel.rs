@@ -109,7 +109,7 @@ impl Kernel {
         Ok(Counters { launches: 1, ..run_grid(&dispatch)? })
     }
 
-    fn validate(&self, launch: Launch, arguments: &[u8]) -> Result<(), String> {
+    pub(crate) fn validate(&self, launch: Launch, arguments: &[u8]) -> Result<(), String> {
         let Launch { grid, block, dynamic_lds } = launch;
         let info = &self.info;
         let volume = |sizes: [u32; 3]| sizes.iter().fold(1u64, |v, &n| v.saturating_mul(n.into()));

@@ -20,6 +20,7 @@
 //! `docs/simulator.md` describes the checks, the counters and the limits.
 
 // Loading.
+mod addresses;
 mod arch;
 mod code_object;
 mod descriptor;
@@ -55,4 +56,5 @@ pub use arch::Arch;
 pub use counters::Counters;
 pub use device::{Buffer, Device, Module};
 pub use error::{Cause, Error, Fault, Origin, Register, Space};
+pub use hip::Usage;
 pub use kernel::{Kernel, Launch};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use crate::Error;
+use crate::addresses::Reservation;
 
 /// Up to four bytes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -139,18 +140,25 @@ impl Word {
 /// A block of device memory.
 pub struct Allocation {
     pub address: u64,
-    pub cells: Cells,
+    /// Shared with any other mapping of the same memory.
+    pub cells: Arc<Cells>,
     pub writable: bool,
+    /// No other block has had it.
+    pub number: u64,
+    _addresses: Reservation,
 }
 
 impl Allocation {
-    /// Addresses are never reused and lie gigabytes apart, so that a stale or wild pointer hits
-    /// nothing. Each block crosses a multiple of 4 GiB after one page, which shows a lost carry.
     pub fn new(len: usize, writable: bool) -> Result<Arc<Self>, Error> {
-        static NEXT: AtomicU64 = AtomicU64::new(1 << 44);
-        let cells = Cells::new(len)?;
-        let span = (len as u64).next_multiple_of(1 << 32) + (2 << 32);
-        Ok(Arc::new(Allocation { address: NEXT.fetch_add(span, Relaxed) - 4096, cells, writable }))
+        Self::map(Arc::new(Cells::new(len)?), writable)
+    }
+
+    /// Gives bytes an address.
+    pub fn map(cells: Arc<Cells>, writable: bool) -> Result<Arc<Self>, Error> {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let addresses = Reservation::new(cells.len).ok_or(Error::OutOfMemory(cells.len))?;
+        let (address, number) = (addresses.address, NEXT.fetch_add(1, Relaxed));
+        Ok(Arc::new(Allocation { address, cells, writable, number, _addresses: addresses }))
     }
 
     /// The offset of these bytes, if they all lie within the block.

@@ -303,7 +303,7 @@ impl Transfer {
                         last = Some(allocation);
                         match self.store && !allocation.writable {
                             true => Err(Cause::ReadOnly(address)),
-                            false => Ok((&allocation.cells, at)),
+                            false => Ok((&*allocation.cells, at)),
                         }
                     })?;
                     let counted = active(exec)

@@ -1,7 +1,8 @@
 //! Versions, devices and their properties.
 
+use super::queue::drain;
 use super::status::{Status, call};
-use super::{CURRENT_DEVICE, Out, give, runtime};
+use super::{CURRENT_DEVICE, Object, Out, give, runtime};
 use crate::kernel::MAX_WORKGROUP_SIZE;
 use crate::{Arch, Device};
 
@@ -111,5 +112,28 @@ extern "C" fn hipGetDevicePropertiesR0600(out: Out<[u8; 1472]>, ordinal: i32) ->
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceSynchronize() -> i32 {
-    hipInit(0)
+    call(|| {
+        runtime()?.check_no_capture_at_all()?;
+        drain(CURRENT_DEVICE.get())?;
+        runtime()?.check_health(CURRENT_DEVICE.get())
+    })
+}
+
+/// As in HIP, the device's streams and memory go, and its modules and events stay.
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceReset() -> i32 {
+    call(|| {
+        let device = CURRENT_DEVICE.get();
+        drain(device)?;
+        let runtime = &mut *runtime()?;
+        runtime.faults[device] = None;
+        runtime.buffers.retain(|_, (on, _)| *on != device);
+        runtime.implicit_streams.retain(|(on, _), _| *on != device);
+        runtime.queues.retain(|_, queue| queue.device != device);
+        runtime.objects.retain(|_, object| match object {
+            Object::Stream { queue } => runtime.queues.contains_key(queue),
+            _ => true,
+        });
+        Ok(())
+    })
 }

@@ -1,4 +1,4 @@
-//! HIP's C functions. Work runs at once, on the calling thread's behalf.
+//! HIP's C functions. Work runs on the thread that first has to wait for it.
 //!
 //! # Safety
 //! Every function asks of its pointers what HIP's function of the same name does. Null pointers,
@@ -7,42 +7,82 @@
 #![allow(non_snake_case)]
 
 mod devices;
+mod external;
+mod graphs;
 mod memory;
 mod modules;
+mod probes;
+mod queue;
 mod status;
 mod streams;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
 
+use crate::memory::Cells;
 use crate::{Arch, Buffer, Counters, Device, Error, Kernel, Module};
+pub use probes::Usage;
 use status::Status;
 
 const DEFAULT_ARCHS: &str = "gfx942,gfx1100";
 
-/// A stream, event, module or function. These are numbers that are never reused.
+/// The number of an object or a queue. Only a busy stream's is ever reused.
 type Handle = usize;
 
 enum Object {
-    Stream { device: usize },
-    Event { recorded: Option<Instant>, timed: bool },
+    Stream { queue: Handle },
+    Event(streams::Event),
     Module { module: Module, device: usize },
     Function { kernel: Arc<Kernel>, module: Handle, device: usize },
+    Graph(graphs::Graph),
+    External(Arc<Cells>),
 }
 
 #[derive(Default)]
 struct Runtime {
     devices: Vec<Device>,
-    buffers: BTreeMap<u64, Buffer>,
+    /// The first failure of each device's work. Nothing more runs there until a reset.
+    faults: Vec<Option<Status>>,
+    /// Each buffer with its device, by its address.
+    buffers: BTreeMap<u64, (usize, Buffer)>,
+    /// The memory that each exported file stands for.
+    exports: BTreeMap<[u64; 2], Arc<Cells>>,
     objects: BTreeMap<Handle, Object>,
+    queues: BTreeMap<Handle, queue::Queue>,
+    /// The queues of the per-thread streams by device and thread, and the null streams' as thread 0.
+    implicit_streams: BTreeMap<(usize, u64), Handle>,
+    /// The handle for the next stream, if it is to be an old one.
+    freed_stream: Option<Handle>,
     handles: usize,
     counters: Counters,
+    failures: probes::Failures,
 }
 
 thread_local! {
     static CURRENT_DEVICE: Cell<usize> = const { Cell::new(0) };
+    static THREAD_NUMBER: Cell<u64> = const { Cell::new(0) };
+}
+
+static HAS_SHUT_DOWN: AtomicBool = AtomicBool::new(false);
+
+unsafe extern "C" {
+    safe fn atexit(handler: extern "C" fn()) -> c_int;
+}
+
+/// Runs when the real library would destroy its statics.
+extern "C" fn shut_down() {
+    HAS_SHUT_DOWN.store(true, Relaxed);
+}
+
+fn thread_number() -> u64 {
+    static THREADS: AtomicU64 = AtomicU64::new(0);
+    if THREAD_NUMBER.get() == 0 {
+        THREAD_NUMBER.set(THREADS.fetch_add(1, Relaxed) + 1);
+    }
+    THREAD_NUMBER.get()
 }
 
 /// The process's runtime, started on first use. No kernel runs while it is locked.
@@ -51,9 +91,14 @@ fn runtime() -> Result<MutexGuard<'static, Runtime>, Status> {
         let names = std::env::var_os("HIP_SIM_ARCH").unwrap_or(DEFAULT_ARCHS.into());
         let names = names.to_string_lossy();
         let devices = names.split(',').map(|name| Arch::named(name.trim()).map(Device::new));
-        let devices = devices.collect::<Result<_, Error>>()?;
-        Ok(Mutex::new(Runtime { devices, ..Runtime::default() }))
+        let devices = devices.collect::<Result<Vec<_>, Error>>()?;
+        atexit(shut_down);
+        Ok(Mutex::new(Runtime { faults: vec![None; devices.len()], devices, ..Runtime::default() }))
     });
+    if HAS_SHUT_DOWN.load(Relaxed) {
+        eprintln!("hip-sim: called after the library's exit handler has run");
+        std::process::abort();
+    }
     let runtime = RUNTIME.as_ref().map_err(|&status| status)?;
     Ok(runtime.lock().unwrap_or_else(PoisonError::into_inner))
 }
@@ -67,22 +112,26 @@ impl Runtime {
         &self.devices[CURRENT_DEVICE.get()]
     }
 
-    fn insert(&mut self, object: Object) -> Handle {
+    fn check_health(&self, device: usize) -> Result<(), Status> {
+        self.faults[device].map_or(Ok(()), Err)
+    }
+
+    fn new_handle(&mut self) -> Handle {
         self.handles += 1;
         // The values below 16 stand for default streams.
-        let handle = 16 * self.handles;
+        16 * self.handles
+    }
+
+    fn insert(&mut self, object: Object) -> Handle {
+        let handle = self.new_handle();
         self.objects.insert(handle, object);
         handle
     }
 
-    /// The device on which a stream's work runs.
-    fn stream(&self, stream: Handle) -> Result<usize, Status> {
-        match self.objects.get(&stream) {
-            Some(&Object::Stream { device }) => Ok(device),
-            // The null, legacy and per-thread streams.
-            None if stream <= 2 => Ok(CURRENT_DEVICE.get()),
-            _ => Err(Status::InvalidHandle),
-        }
+    fn remove(&mut self, handle: Handle, is_its_kind: fn(&Object) -> bool) -> Result<(), Status> {
+        self.objects.get(&handle).filter(|it| is_its_kind(it)).ok_or(Status::InvalidHandle)?;
+        self.objects.remove(&handle);
+        Ok(())
     }
 }
 

@@ -4,7 +4,9 @@ use std::ffi::{CStr, c_char};
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::slice::from_raw_parts;
+use std::sync::Arc;
 
+use super::queue::{enqueue, reach};
 use super::status::{Status, call};
 use super::{CURRENT_DEVICE, Handle, Object, Out, give, runtime};
 use crate::{Counters, Error, Kernel, Launch};
@@ -44,6 +46,7 @@ unsafe extern "C" fn hipModuleLoadData(module: Out<Handle>, image: *const u8) ->
         if image.is_null() {
             return Err(Status::InvalidValue);
         }
+        runtime()?.may_fail(Status::OutOfMemory)?;
         let device = runtime()?.current_device().clone();
         // SAFETY: the caller passes a whole code object.
         let module = device.load(unsafe { elf_file(image) }?)?;
@@ -54,11 +57,9 @@ unsafe extern "C" fn hipModuleLoadData(module: Out<Handle>, image: *const u8) ->
 #[unsafe(no_mangle)]
 extern "C" fn hipModuleUnload(handle: Handle) -> i32 {
     call(|| {
-        let objects = &mut runtime()?.objects;
-        if !matches!(objects.get(&handle), Some(Object::Module { .. })) {
-            return Err(Status::InvalidHandle);
-        }
-        objects.remove(&handle);
+        let mut runtime = runtime()?;
+        runtime.remove(handle, |object| matches!(object, Object::Module { .. }))?;
+        let objects = &mut runtime.objects;
         objects.retain(|_, o| !matches!(o, Object::Function { module, .. } if *module == handle));
         Ok(())
     })
@@ -75,6 +76,7 @@ unsafe extern "C" fn hipModuleGetFunction(
             return Err(Status::InvalidValue);
         }
         let mut runtime = runtime()?;
+        runtime.may_fail(Status::OutOfMemory)?;
         let Some(&Object::Module { ref module, device }) = runtime.objects.get(&handle) else {
             return Err(Status::InvalidHandle);
         };
@@ -161,31 +163,46 @@ unsafe extern "C" fn hipModuleLaunchKernel(
 ) -> i32 {
     call(|| {
         let kernel = {
-            let runtime = runtime()?;
+            let mut runtime = runtime()?;
+            let on = runtime.device_of(stream)?;
+            runtime.may_fail(Status::OutOfMemory)?;
             match runtime.objects.get(&function) {
-                Some(Object::Function { kernel, device, .. }) => match runtime.stream(stream)? {
-                    on if on == *device => kernel.clone(),
-                    _ => return Err(Status::InvalidDevice),
-                },
+                Some(Object::Function { kernel, device, .. }) if *device == on => kernel.clone(),
+                Some(Object::Function { .. }) => return Err(Status::InvalidDevice),
                 _ => return Err(Status::InvalidHandle),
             }
         };
         let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
         let launch = Launch { grid, block, dynamic_lds };
         // SAFETY: the caller's lists are as HIP asks, which is what `arguments` asks.
-        let counters = kernel.launch(launch, &unsafe { arguments(&kernel, parameters, extra) }?)?;
-        log(&kernel, launch, counters)?;
-        let total = &mut runtime()?.counters;
-        *total = *total + counters;
-        Ok(())
+        let arguments = unsafe { arguments(&kernel, parameters, extra) }?;
+        kernel.validate(launch, &arguments).map_err(Error::InvalidLaunch)?;
+        enqueue(stream, Arc::new(move || execute(function, launch, &arguments)))
     })
 }
 
-/// Not part of HIP: gives the totals over all launches, and starts again from zero if `reset`
-/// is not 0.
+fn execute(function: Handle, launch: Launch, arguments: &[u8]) -> Result<(), Status> {
+    let kernel = match runtime()?.objects.get(&function) {
+        Some(Object::Function { kernel, .. }) => kernel.clone(),
+        _ => {
+            eprintln!("hip-sim: a module was unloaded before its launch had run");
+            return Err(Status::LaunchFailure);
+        }
+    };
+    let counters = kernel.launch(launch, arguments)?;
+    log(&kernel, launch, counters)?;
+    let total = &mut runtime()?.counters;
+    *total = *total + counters;
+    Ok(())
+}
+
+/// Not part of HIP: runs all queued work, gives the totals over all launches, and starts again
+/// from zero if `reset` is not 0.
 #[unsafe(no_mangle)]
 extern "C" fn hipSimGetCounters(counters: Out<Counters>, reset: i32) -> i32 {
     give(counters, || {
+        let ends = runtime()?.ends(|_| true);
+        reach(ends)?;
         let total = &mut runtime()?.counters;
         Ok(if reset != 0 { std::mem::take(total) } else { *total })
     })

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::{Cause, Error};
 
@@ -38,6 +39,14 @@ statuses! {
     IllegalAddress = 700, "an illegal memory access was encountered";
     LaunchFailure = 719, "unspecified launch failure";
     OperatingSystem = 304, "OS call failed or operation not supported on this OS";
+    NotReady = 600, "the work has not ended yet";
+    StreamCaptureUnsupported = 900, "the call is not allowed during a capture";
+    StreamCaptureInvalidated = 901, "an earlier error has ruined the capture";
+    StreamCaptureMerge = 902, "the call would merge two captures";
+    StreamCaptureIsolation = 905, "a graph cannot wait for work outside it";
+    StreamCaptureImplicit = 906, "the null stream cannot be used during a capture";
+    CapturedEvent = 907, "the event was recorded during a capture";
+    Unknown = 999, "unknown error";
 }
 
 impl From<Error> for Status {
@@ -67,15 +76,23 @@ thread_local! {
     static LAST_ERROR: Cell<i32> = const { Cell::new(0) };
 }
 
+static MISUSES: AtomicU64 = AtomicU64::new(0);
+
+/// How many calls have had an argument on which the real library might have crashed.
+pub fn misuses() -> u64 {
+    MISUSES.load(Relaxed)
+}
+
 /// Runs the body of a HIP function, and returns its code.
 pub fn call(body: impl FnOnce() -> Result<(), Status>) -> i32 {
-    body().map_or_else(
-        |status| {
-            LAST_ERROR.set(status as i32);
-            status as i32
-        },
-        |()| 0,
-    )
+    let Err(status) = body() else { return 0 };
+    if matches!(status, Status::InvalidHandle | Status::InvalidValue) {
+        MISUSES.fetch_add(1, Relaxed);
+    }
+    if !matches!(status, Status::NotReady) {
+        LAST_ERROR.set(status as i32);
+    }
+    status as i32
 }
 
 fn text(code: i32, which: usize) -> *const c_char {

@@ -1,25 +1,114 @@
-//! Streams and events. All work is complete when its call returns, so these only check handles.
+//! Streams and events.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use super::queue::{Kind, Point, Work, reach};
 use super::status::{Status, call};
-use super::{CURRENT_DEVICE, Handle, Object, Out, give, runtime};
+use super::{CURRENT_DEVICE, Handle, Object, Out, Runtime, give, runtime, thread_number};
 
+const LEGACY: Handle = 1;
+const PER_THREAD: Handle = 2;
 const EVENT_DISABLE_TIMING: u32 = 2;
 
-/// When a valid event was recorded, if it was and it keeps time.
-fn time(event: Handle) -> Result<Option<Instant>, Status> {
-    match runtime()?.objects.get(&event) {
-        Some(&Object::Event { recorded, timed }) => Ok(recorded.filter(|_| timed)),
-        _ => Err(Status::InvalidHandle),
+pub struct Event {
+    device: usize,
+    timed: bool,
+    recorded: Recorded,
+}
+
+#[derive(Clone)]
+enum Recorded {
+    Never,
+    At(Point, Arc<OnceLock<Instant>>),
+    /// During the capture of this graph.
+    In(Handle),
+}
+
+impl Runtime {
+    /// The queue that a handle means on this thread.
+    pub(super) fn queue_of(&mut self, stream: Handle) -> Result<Handle, Status> {
+        let (thread, kind) = match (stream, self.objects.get(&stream)) {
+            (0 | LEGACY, _) => (0, Kind::Null),
+            (PER_THREAD, _) => (thread_number(), Kind::Blocking),
+            (_, Some(&Object::Stream { queue })) => return Ok(queue),
+            _ => return Err(Status::InvalidHandle),
+        };
+        let key = (CURRENT_DEVICE.get(), thread);
+        if !self.implicit_streams.contains_key(&key) {
+            let queue = self.create_queue(key.0, kind);
+            self.implicit_streams.insert(key, queue);
+        }
+        Ok(self.implicit_streams[&key])
     }
+
+    /// The device on which a stream's work runs.
+    pub(super) fn device_of(&mut self, stream: Handle) -> Result<usize, Status> {
+        self.queue_of(stream).map(|queue| self.queues[&queue].device)
+    }
+
+    fn event(&mut self, event: Handle) -> Result<&mut Event, Status> {
+        match self.objects.get_mut(&event) {
+            Some(Object::Event(event)) => Ok(event),
+            _ => Err(Status::InvalidHandle),
+        }
+    }
+}
+
+/// Runs a device's work up to some points, and says whether any was left.
+fn wait(
+    find: impl FnOnce(&mut Runtime) -> Result<(usize, Vec<Point>), Status>,
+) -> Result<bool, Status> {
+    let mut state = runtime()?;
+    let (device, points) = find(&mut state)?;
+    state.check_no_capture()?;
+    let was_busy = !points.iter().all(|&point| state.is_reached(point));
+    drop(state);
+    reach(points)?;
+    // A wait that fails leaves nothing running.
+    let mut state = runtime()?;
+    state.check_health(device)?;
+    state.may_fail(Status::Unknown).map(|()| was_busy)
+}
+
+pub fn wait_for_stream(stream: Handle) -> Result<bool, Status> {
+    wait(|runtime| {
+        let queue = runtime.queue_of(stream)?;
+        if let Some(graph) = runtime.capture_of(queue)? {
+            return graph.ruin(Status::StreamCaptureUnsupported);
+        }
+        let (it, mut points) = (&runtime.queues[&queue], vec![runtime.end_of(queue)]);
+        if it.kind == Kind::Null {
+            points.extend(runtime.implicit_waits(queue));
+        }
+        Ok((it.device, points))
+    })
+}
+
+fn wait_for_event(event: Handle) -> Result<bool, Status> {
+    wait(|runtime| match *runtime.event(event)? {
+        Event { device, recorded: Recorded::Never, .. } => Ok((device, Vec::new())),
+        Event { device, recorded: Recorded::At(point, _), .. } => Ok((device, vec![point])),
+        Event { recorded: Recorded::In(_), .. } => Err(Status::CapturedEvent),
+    })
+}
+
+/// A query lets the work run, so that polling ends. It still reports that there was some.
+fn query(was_busy: Result<bool, Status>) -> i32 {
+    call(|| if was_busy? { Err(Status::NotReady) } else { Ok(()) })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipStreamCreateWithFlags(stream: Out<Handle>, flags: u32) -> i32 {
-    give(stream, || match flags {
-        0 | 1 => Ok(runtime()?.insert(Object::Stream { device: CURRENT_DEVICE.get() })),
-        _ => Err(Status::InvalidValue),
+    give(stream, || {
+        let kinds = [Kind::Blocking, Kind::NonBlocking];
+        let kind = *kinds.get(flags as usize).ok_or(Status::InvalidValue)?;
+        let mut runtime = runtime()?;
+        runtime.may_fail(Status::OutOfMemory)?;
+        let queue = runtime.create_queue(CURRENT_DEVICE.get(), kind);
+        let handle = runtime.freed_stream.take().unwrap_or_else(|| runtime.new_handle());
+        runtime.objects.insert(handle, Object::Stream { queue });
+        Ok(handle)
     })
 }
 
@@ -28,38 +117,64 @@ extern "C" fn hipStreamCreate(stream: Out<Handle>) -> i32 {
     hipStreamCreateWithFlags(stream, 0)
 }
 
+/// The stream's work still runs. If there is any, the next new stream gets the same handle.
 #[unsafe(no_mangle)]
 extern "C" fn hipStreamDestroy(stream: Handle) -> i32 {
     call(|| {
         let mut runtime = runtime()?;
-        runtime.stream(stream)?;
-        runtime.objects.remove(&stream).map(drop).ok_or(Status::InvalidHandle)
+        let queue = runtime.queue_of(stream)?;
+        runtime.objects.remove(&stream).ok_or(Status::InvalidHandle)?;
+        runtime.queues.entry(queue).and_modify(|it| (it.is_destroyed, it.capture) = (true, None));
+        runtime.retire(queue);
+        runtime.freed_stream = runtime.queues.contains_key(&queue).then_some(stream);
+        Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn hipGetStreamDeviceId(stream: Handle) -> i32 {
+    runtime().and_then(|mut runtime| runtime.device_of(stream)).map_or(-1, |device| device as i32)
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn hipStreamSynchronize(stream: Handle) -> i32 {
-    call(|| runtime()?.stream(stream).map(drop))
+    call(|| wait_for_stream(stream).map(drop))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipStreamQuery(stream: Handle) -> i32 {
-    hipStreamSynchronize(stream)
+    query(wait_for_stream(stream))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> i32 {
     call(|| {
-        time(event)?;
-        runtime()?.stream(stream)?;
-        if flags == 0 { Ok(()) } else { Err(Status::InvalidValue) }
+        let mut runtime = runtime()?;
+        let (recorded, queue) = (runtime.event(event)?.recorded.clone(), runtime.queue_of(stream)?);
+        if flags != 0 {
+            return Err(Status::InvalidValue);
+        }
+        runtime.may_fail(Status::Unknown)?;
+        match (recorded, runtime.capture_of(queue)?) {
+            (Recorded::Never, _) => Ok(()),
+            (Recorded::In(graph), _) => runtime.join_capture(queue, graph),
+            (Recorded::At(..), Some(graph)) => graph.ruin(Status::StreamCaptureIsolation),
+            (Recorded::At(point, _), None) => {
+                runtime.push(queue, Work::Wait(point));
+                Ok(())
+            }
+        }
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventCreateWithFlags(event: Out<Handle>, flags: u32) -> i32 {
-    let timed = flags & EVENT_DISABLE_TIMING == 0;
-    give(event, || Ok(runtime()?.insert(Object::Event { recorded: None, timed })))
+    give(event, || {
+        let (device, timed) = (CURRENT_DEVICE.get(), flags & EVENT_DISABLE_TIMING == 0);
+        let mut runtime = runtime()?;
+        runtime.may_fail(Status::OutOfMemory)?;
+        Ok(runtime.insert(Object::Event(Event { device, timed, recorded: Recorded::Never })))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -71,55 +186,49 @@ extern "C" fn hipEventCreate(event: Out<Handle>) -> i32 {
 extern "C" fn hipEventRecord(event: Handle, stream: Handle) -> i32 {
     call(|| {
         let mut runtime = runtime()?;
-        runtime.stream(stream)?;
-        let Some(Object::Event { recorded, .. }) = runtime.objects.get_mut(&event) else {
+        let queue = runtime.queue_of(stream)?;
+        if runtime.event(event)?.device != runtime.queues[&queue].device {
             return Err(Status::InvalidHandle);
-        };
-        *recorded = Some(Instant::now());
+        }
+        runtime.may_fail(Status::Unknown)?;
+        runtime.capture_of(queue)?;
+        let recorded = runtime.queues[&queue].capture.map(Recorded::In).unwrap_or_else(|| {
+            let time = Arc::new(OnceLock::new());
+            let stamped = Arc::clone(&time);
+            let stamp = move || stamped.set(Instant::now()).or(Ok(()));
+            Recorded::At(runtime.push(queue, Work::Run(Arc::new(stamp))), time)
+        });
+        runtime.event(event)?.recorded = recorded;
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventSynchronize(event: Handle) -> i32 {
-    call(|| time(event).map(drop))
+    call(|| wait_for_event(event).map(drop))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventQuery(event: Handle) -> i32 {
-    hipEventSynchronize(event)
+    query(wait_for_event(event))
 }
 
 /// The time that the simulation took on the host, which says nothing of a GPU.
 #[unsafe(no_mangle)]
 extern "C" fn hipEventElapsedTime(milliseconds: Out<f32>, start: Handle, stop: Handle) -> i32 {
+    let time = |event| match runtime()?.event(event)? {
+        Event { timed: true, recorded: Recorded::At(_, time), .. } => {
+            time.get().copied().ok_or(Status::NotReady)
+        }
+        _ => Err(Status::InvalidHandle),
+    };
     give(milliseconds, || {
-        let (start, stop) = time(start)?.zip(time(stop)?).ok_or(Status::InvalidHandle)?;
+        let (start, stop) = (time(start)?, time(stop)?);
         Ok(1e3 * ((stop - start).as_secs_f32() - (start - stop).as_secs_f32()))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventDestroy(event: Handle) -> i32 {
-    call(|| {
-        time(event)?;
-        runtime()?.objects.remove(&event);
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipGetStreamDeviceId(stream: Handle) -> i32 {
-    runtime().and_then(|runtime| runtime.stream(stream)).map_or(-1, |device| device as i32)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipStreamIsCapturing(stream: Handle, status: Out<i32>) -> i32 {
-    give(status, || runtime()?.stream(stream).map(|_| 0))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipThreadExchangeStreamCaptureMode(mode: Option<&mut i32>) -> i32 {
-    thread_local!(static MODE: std::cell::Cell<i32> = const { std::cell::Cell::new(0) });
-    call(|| mode.map(|mode| *mode = MODE.replace(*mode)).ok_or(Status::InvalidValue))
+    call(|| runtime()?.remove(event, |object| matches!(object, Object::Event(_))))
 }

@@ -63,6 +63,7 @@ fn a_program_runs_on_both_devices() {
     };
     let faults = errors.lines().filter(|line| line.starts_with("hip-sim: kernel scale, pc 0x"));
     assert_eq!(faults.filter(|line| line.contains("out of bounds")).count(), 4, "{errors}");
+    assert_eq!(errors.matches("unloaded before its launch").count(), 2, "{errors}");
     let launches = stats.lines().map(|line| {
         let launch: serde_json::Value = serde_json::from_str(line).unwrap();
         format!("{} {}", launch["arch"].as_str().unwrap(), launch["bytes_stored"])
@@ -92,7 +93,6 @@ fn program() {
         assert_eq!(hip!(hipModuleLoadData(&raw mut module, other)), 209);
         assert_eq!(hip!(hipModuleLoadData(&raw mut module, own)), 0);
         scale_twice(module);
-        assert_eq!([hip!(hipModuleUnload(module)), hip!(hipModuleUnload(module))], [0, 400]);
     }
 }
 
@@ -111,6 +111,8 @@ fn scale_twice(module: usize) {
     assert_eq!(hip!(hipEventCreate(&raw mut event)), 0);
     assert_eq!(hip!(hipEventElapsedTime(&raw mut milliseconds, event, event)), 400);
     assert_eq!(hip!(hipEventRecord(event, stream)), 0);
+    assert_eq!(hip!(hipEventElapsedTime(&raw mut milliseconds, event, event)), 600);
+    assert_eq!([hip!(hipEventQuery(event)), hip!(hipEventQuery(event))], [600, 0]);
     assert_eq!(hip!(hipEventElapsedTime(&raw mut milliseconds, event, event)), 0);
     assert_eq!([hip!(hipEventDestroy(event)), hip!(hipEventQuery(event))], [0, 400]);
 
@@ -122,7 +124,7 @@ fn scale_twice(module: usize) {
     assert_eq!(hip!(hipMemcpy(copied.as_mut_ptr(), copy, 7usize, 4i32)), 0);
     assert_eq!(copied, [0xff, 0, 0, 0x80, 0x3f, 0xff, 9]);
 
-    let launch = |items: u32, parameters: *const usize, extra: *const usize| {
+    let launch = |items: u32, stream: usize, parameters: *const usize, extra: *const usize| {
         let one = 1u32;
         hip!(hipModuleLaunchKernel(
             function, one, one, one, items, one, one, 0u32, stream, parameters, extra
@@ -131,10 +133,10 @@ fn scale_twice(module: usize) {
     let (negate, factor) = (1u8, 2f64);
     let parameters =
         [&raw const negate as usize, &raw const data as usize, &raw const factor as usize];
-    assert_eq!(launch(3, parameters.as_ptr(), null()), 0);
+    assert_eq!(launch(3, stream, parameters.as_ptr(), null()), 0);
     let (packed, size) = ([0, data, 5f64.to_bits()], 24usize);
     let extra = [1, packed.as_ptr() as usize, 2, &raw const size as usize, 3];
-    assert_eq!(launch(2, null(), extra.as_ptr()), 0);
+    assert_eq!(launch(2, stream, null(), extra.as_ptr()), 0);
     assert_eq!(hip!(hipStreamSynchronize(stream)), 0);
     assert_eq!(hip!(hipMemcpyDtoH(values.as_mut_ptr(), data, 12usize)), 0);
     assert_eq!(values, [-10.0, -20.0, -6.0]);
@@ -142,8 +144,91 @@ fn scale_twice(module: usize) {
     let mut counters = Counters::default();
     assert_eq!(hip!(hipSimGetCounters(&raw mut counters, 1i32)), 0);
     assert_eq!([counters.launches, counters.bytes_stored], [2, 20]);
-    assert_eq!(launch(4, parameters.as_ptr(), null()), 700);
-    assert_eq!([hip!(hipFree(data)), hip!(hipFree(data))], [0, 1]);
-    assert_eq!(launch(1, parameters.as_ptr(), null()), 700);
-    assert_eq!([hip!(hipStreamDestroy(stream)), hip!(hipStreamQuery(stream))], [0, 400]);
+
+    // A fault shows when the launch runs, and stays until a reset, which frees memory and streams.
+    let fails = |items: u32, stream: usize, meanwhile: &dyn Fn() -> i32, code: i32| {
+        assert_eq!([launch(items, stream, parameters.as_ptr(), null()), meanwhile()], [0, 0]);
+        assert_eq!([hip!(hipStreamSynchronize(stream)), hip!(hipDeviceSynchronize())], [code; 2]);
+        assert_eq!([hip!(hipDeviceReset()), hip!(hipDeviceSynchronize())], [0, 0]);
+    };
+    fails(4, stream, &|| 0, 700);
+    assert_eq!([hip!(hipFree(data)), hip!(hipStreamQuery(stream))], [1, 400]);
+    fails(1, 0, &|| 0, 700);
+    fails(1, 0, &|| hip!(hipModuleUnload(module)), 719);
+    assert_eq!(hip!(hipModuleUnload(module)), 400);
+}
+
+/// One byte of device memory, which is 0.
+struct Byte(u64);
+
+impl Byte {
+    fn new() -> Self {
+        let mut address = 0u64;
+        assert_eq!(hip!(hipMalloc(&raw mut address, 1usize)), 0);
+        assert_eq!(hip!(hipMemsetD8(address, 0u8, 1usize)), 0);
+        Self(address)
+    }
+
+    fn set(&self, value: u8, stream: usize) {
+        assert_eq!(hip!(hipMemsetD8Async(self.0, value, 1usize, stream)), 0);
+    }
+
+    fn get(&self, stream: usize) -> u8 {
+        let mut value = 0xaa_u8;
+        assert_eq!(hip!(hipMemcpyDtoHAsync(&raw mut value, self.0, 1usize, stream)), 0);
+        assert_eq!(hip!(hipStreamSynchronize(stream)), 0);
+        value
+    }
+}
+
+fn non_blocking_stream() -> usize {
+    let mut stream = 0usize;
+    assert_eq!(hip!(hipStreamCreateWithFlags(&raw mut stream, 1u32)), 0);
+    stream
+}
+
+#[test]
+fn work_runs_only_when_something_waits_for_it() {
+    if isolated("work_runs_only_when_something_waits_for_it", None).is_some() {
+        return;
+    }
+    let (byte, [a, b], mut event) = (Byte::new(), [(); 2].map(|()| non_blocking_stream()), 0usize);
+    byte.set(1, a);
+    assert_eq!([byte.get(b), byte.get(0)], [0, 0]);
+    assert_eq!([hip!(hipEventCreate(&raw mut event)), hip!(hipEventRecord(event, a))], [0, 0]);
+    byte.set(2, a);
+    assert_eq!(hip!(hipStreamWaitEvent(b, event, 0u32)), 0);
+    assert_eq!([byte.get(b), byte.get(a)], [1, 2]);
+
+    // Each thread has its own stream, and the null stream waits for them all.
+    std::thread::scope(|scope| drop(scope.spawn(|| byte.set(3, 2))));
+    assert_eq!([byte.get(2), byte.get(0)], [2, 3]);
+
+    byte.set(4, a);
+    assert_eq!((hip!(hipStreamDestroy(a)), non_blocking_stream()), (0, a));
+    assert_eq!([byte.get(a), hip!(hipFree(Byte::new().0)) as u8, byte.get(a)], [3, 0, 4]);
+}
+
+#[test]
+fn a_capture_takes_work_and_forbids_waiting() {
+    if isolated("a_capture_takes_work_and_forbids_waiting", None).is_some() {
+        return;
+    }
+    let (byte, [a, b], mut graph) = (Byte::new(), [(); 2].map(|()| non_blocking_stream()), 0usize);
+    let mut capture = |meanwhile: &dyn Fn() -> i32| {
+        assert_eq!(hip!(hipStreamBeginCapture(a, 0i32)), 0);
+        byte.set(7, a);
+        [meanwhile(), hip!(hipStreamEndCapture(a, &raw mut graph))]
+    };
+    assert_eq!(capture(&|| hip!(hipStreamSynchronize(b))), [900, 901]);
+    assert_eq!(capture(&|| hip!(hipFree(0u64))), [900, 901]);
+    let mut mode = 2i32;
+    assert_eq!((hip!(hipThreadExchangeStreamCaptureMode(&raw mut mode)), mode), (0, 0));
+    assert_eq!(capture(&|| hip!(hipStreamSynchronize(a))), [900, 901]);
+    assert_eq!(capture(&|| hip!(hipDeviceSynchronize())), [900, 901]);
+    assert_eq!(capture(&|| hip!(hipStreamSynchronize(b))), [0, 0]);
+
+    let mut runnable = 0usize;
+    assert_eq!(hip!(hipGraphInstantiateWithFlags(&raw mut runnable, graph, 0u64)), 0);
+    assert_eq!([byte.get(a), hip!(hipGraphLaunch(runnable, b)) as u8, byte.get(b)], [0, 0, 7]);
 }
