@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::os::fd::OwnedFd;
 
 use fftsmith_runtime::Memory;
 
@@ -55,6 +56,46 @@ impl<T: Element> Buffer<T> {
         let (address, bytes) = (start.expose_provenance(), len.saturating_mul(size_of::<T>()));
         // SAFETY: the caller vouches for the range and for the order of its uses.
         let memory = unsafe { device.context.device.borrow(address, bytes) };
+        Ok(Self { memory: memory.map_err(Error::device)?, element: PhantomData })
+    }
+
+    /// Memory that another API or process has exported as a file descriptor, such as Vulkan's
+    /// opaque one. On the CPU it is any file that can be mapped, such as a `memfd`.
+    ///
+    /// `len` elements must make up the whole exported allocation; a view picks a part of it.
+    ///
+    /// # Safety
+    ///
+    /// The memory has that size while the buffer lives. Its other users make no access that
+    /// conflicts with a call or with queued work.
+    pub unsafe fn import(device: &Device, file: OwnedFd, len: usize) -> Result<Self, Error> {
+        // SAFETY: the caller vouches for the same.
+        unsafe { Self::import_as(device, file, len, false) }
+    }
+
+    /// The same for what Vulkan calls a dedicated allocation.
+    ///
+    /// # Safety
+    ///
+    /// As for [`import`](Self::import).
+    pub unsafe fn import_dedicated(
+        device: &Device,
+        file: OwnedFd,
+        len: usize,
+    ) -> Result<Self, Error> {
+        // SAFETY: the caller vouches for the same.
+        unsafe { Self::import_as(device, file, len, true) }
+    }
+
+    unsafe fn import_as(
+        device: &Device,
+        file: OwnedFd,
+        len: usize,
+        dedicated: bool,
+    ) -> Result<Self, Error> {
+        let bytes = len.saturating_mul(size_of::<T>());
+        // SAFETY: the caller vouches for the size and for the other users.
+        let memory = unsafe { device.context.device.import(file, bytes, dedicated) };
         Ok(Self { memory: memory.map_err(Error::device)?, element: PhantomData })
     }
 

@@ -35,7 +35,7 @@ pub enum Error {
     /// gives one that works.
     #[error(transparent)]
     Reset(DeviceError),
-    /// Borrowed memory or a borrowed stream is not one that the device can use.
+    /// The device cannot use the memory or the stream that was to be borrowed or imported.
     #[error(transparent)]
     Unreachable(DeviceError),
     /// The call would have to wait for a stream on which a graph is being captured. The capture
@@ -221,7 +221,8 @@ impl Error {
     /// Not a `From`, which would make the runtime's type part of the API.
     pub(crate) fn device(error: runtime::Error) -> Self {
         use runtime::Error::{
-            Absent, Capturing, Exiting, Library, Name, Reset, Size, Symbol, Unreachable, Unusable,
+            Absent, Capturing, Exiting, Import, Library, Name, Reset, Size, Symbol, Unreachable,
+            Unusable,
         };
         let variant = match error {
             Name(_) => Self::DeviceName,
@@ -229,7 +230,7 @@ impl Error {
                 Self::Unavailable
             }
             Reset { .. } => Self::Reset,
-            Unreachable { .. } => Self::Unreachable,
+            Unreachable { .. } | Import { .. } => Self::Unreachable,
             Capturing => Self::Capturing,
             _ if error.is_out_of_memory() => Self::OutOfMemory,
             Size(fftsmith_ir::ExprError::Overflow) => return Self::Layout(LayoutError::TooLarge),

@@ -14,7 +14,7 @@ use crate::ports::{Role, role, roles};
 use crate::{Error, Layout};
 
 /// What a contiguous program on a GPU needs of each address, to move several elements at once.
-const WIDE_ACCESS: usize = 16;
+pub(crate) const WIDE_ACCESS: usize = 16;
 
 pub(crate) struct Job {
     pub(crate) geometry: Geometry,
@@ -77,6 +77,11 @@ impl Job {
         let successor = variant.successor.get();
         let successor = successor.filter(|it| *self.successor_fits.get_or_init(|| fits(it)));
         successor.unwrap_or(&variant.loaded)
+    }
+
+    /// Whether a new job for the same call would get a faster program.
+    pub(crate) fn is_outdated(&self) -> bool {
+        self.variant.as_ref().is_some_and(|it| !std::ptr::eq(self.program(it), it.best()))
     }
 
     /// Checks that `array` can be the input or output `index` of a launch. It does not allocate.

@@ -35,6 +35,7 @@ mod kernel;
 mod pack;
 mod plan;
 mod prepared;
+mod recent;
 mod run;
 mod staging;
 mod transforms;

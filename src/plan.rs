@@ -11,6 +11,7 @@ use fftsmith_runtime::{Loaded, lock};
 
 use crate::compiler::Request;
 use crate::context::Context;
+use crate::recent::Recent;
 use crate::{
     Device, Error, Graph, Input, Layouts, Options, Output, Pack, PackBuilder, Prepared, background,
     ports,
@@ -48,6 +49,7 @@ pub(crate) struct Core {
     /// What it was loaded from, which comes before the device's packs.
     saved: Option<Pack>,
     variants: Mutex<HashMap<Key, Arc<Variant>>>,
+    pub(crate) recent: Recent,
 }
 
 /// One of a plan's programs.
@@ -86,7 +88,7 @@ impl Plan {
 
     fn from_parts(device: &Device, graph: Graph, options: Options, saved: Option<Pack>) -> Self {
         let (context, variants) = (Arc::clone(&device.context), Mutex::default());
-        Self(Arc::new(Core { graph, context, options, saved, variants }))
+        Self(Arc::new(Core { graph, context, options, saved, variants, recent: Recent::default() }))
     }
 
     /// The graph, the options, and every program that it has been run or prepared with.

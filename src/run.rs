@@ -1,13 +1,19 @@
 //! Calls that block.
 
+use std::sync::Arc;
+
 use fftsmith_runtime::Memory;
+use smallvec::SmallVec;
 
 use crate::array::Array;
 use crate::geometry::{Clue, Geometry, sharing};
-use crate::job::Job;
+use crate::job::{Job, Slot};
 use crate::plan::Core;
-use crate::ports::{Role, roles};
+use crate::ports::roles;
 use crate::{Error, Graph, InPlaceError, Input, Layout, Layouts, staging};
+
+/// One for each input and output. Those of nearly every graph need no allocation.
+type Each<T> = SmallVec<[T; 8]>;
 
 /// The buffer of a call in place, as the first input and as the output. A view that keeps its
 /// layout is returned as it is if `keep` says so; any other must have no gaps, and becomes flat.
@@ -52,11 +58,17 @@ impl Core {
         &self,
         arrays: impl Iterator<Item = Result<Array<'a>, Error>>,
     ) -> Result<(), Error> {
-        let arrays = self.checked(arrays)?;
+        let mut checked = Each::new();
+        self.check(arrays, &mut checked)?;
+        let arrays = &checked[..];
+        if let Some(job) = self.recent.find(arrays) {
+            // SAFETY: the caller vouches for the outputs.
+            return unsafe { self.complete(&job, arrays) };
+        }
         let clues: Vec<_> = arrays.iter().map(Clue::of).collect();
         let geometry = Geometry::new(&self.graph, &[], &clues, false)?;
         // SAFETY: the caller vouches for the outputs.
-        unsafe { self.execute(geometry, &arrays) }
+        unsafe { self.execute(geometry, arrays) }
     }
 
     /// Runs with the first input and the output in `data`.
@@ -74,7 +86,8 @@ impl Core {
         let shared = |index| index == 0 || index + 1 == given.len();
         let is_given = |index: usize| matches!(given[index], Clue::Layout(_));
         let pair = split(&self.graph, data, !(is_given(0) || is_given(given.len() - 1)))?;
-        let arrays = self.checked(around(&self.graph, pair, others)?)?;
+        let mut arrays = Each::new();
+        self.check(around(&self.graph, pair, others)?, &mut arrays)?;
         let clues = arrays.iter().enumerate().map(|(index, array)| match Clue::of(array) {
             Clue::Flat(_) if is_given(index) => given[index],
             Clue::Flat(_) if shared(index) => Clue::Shared(array.bytes),
@@ -85,19 +98,42 @@ impl Core {
         unsafe { self.execute(geometry, &arrays) }
     }
 
-    fn checked<'a>(
+    fn check<'a>(
         &self,
         arrays: impl Iterator<Item = Result<Array<'a>, Error>>,
-    ) -> Result<Vec<Array<'a>>, Error> {
-        let check = |(role, array): (Role<'_>, Result<Array<'a>, Error>)| {
+        checked: &mut Each<Array<'a>>,
+    ) -> Result<(), Error> {
+        for (role, array) in roles(&self.graph).zip(arrays) {
             let array = array?;
             role.check_type(array.dtype)?;
             if let Some(memory) = array.memory {
                 Error::check_device(role, self.context.device, memory.device())?;
             }
-            Ok(array)
-        };
-        roles(&self.graph).zip(arrays).map(check).collect()
+            checked.push(array);
+        }
+        Ok(())
+    }
+
+    /// Launches a job on arrays that its device can reach, and waits.
+    ///
+    /// # Safety
+    ///
+    /// The outputs are borrowed exclusively, but for what the job has in place.
+    unsafe fn complete(&self, job: &Job, arrays: &[Array<'_>]) -> Result<(), Error> {
+        let mut slots = Each::<Slot<'_>>::new();
+        for (index, array) in arrays.iter().enumerate() {
+            slots.push(job.slot(self, index, array)?);
+        }
+        let workspace = (job.workspace_bytes > 0).then(|| self.context.borrow(job.workspace_bytes));
+        let (workspace, stream) = (workspace.transpose()?, self.context.device.stream());
+        // SAFETY: the caller vouches for the outputs, and the workspace is this run's.
+        let queued = unsafe { job.launch(self, stream, &slots, workspace.as_ref()) };
+        // Even after a failure: borrowed memory may be freed as soon as this returns.
+        queued.and(stream.synchronize().map_err(Error::device))?;
+        if workspace.is_some() {
+            self.context.give_back(workspace);
+        }
+        Ok(())
     }
 
     /// Gives the host's arrays packed copies on a GPU, launches, and waits.
@@ -137,14 +173,12 @@ impl Core {
         }
 
         let starts: Vec<_> = placed.iter().map(|array| array.start).collect();
-        let job = Job::new(self, geometry, &starts)?;
-        let slots = placed.iter().enumerate().map(|(index, array)| job.slot(self, index, array));
-        let slots = slots.collect::<Result<Vec<_>, _>>()?;
-        let workspace = (job.workspace_bytes > 0).then(|| context.borrow(job.workspace_bytes));
-        let (workspace, stream) = (workspace.transpose()?, context.device.stream());
-        // SAFETY: the caller vouches for the outputs; the copies and the workspace are this run's.
-        unsafe { job.launch(self, stream, &slots, workspace.as_ref())? };
-        stream.synchronize().map_err(Error::device)?;
+        let job = Arc::new(Job::new(self, geometry, &starts)?);
+        // SAFETY: the caller vouches for the outputs, and the copies are this run's.
+        unsafe { self.complete(&job, &placed)? };
+        if staged.is_empty() && !job.geometry.in_place {
+            self.recent.insert(arrays, job);
+        }
 
         for (index, layout, memory) in &staged {
             if *index >= graph.inputs().len() && !layout.is_empty() {
@@ -152,7 +186,7 @@ impl Core {
                 unsafe { staging::download(&arrays[*index], layout, memory)? };
             }
         }
-        context.give_back(staged.into_iter().map(|(_, _, memory)| memory).chain(workspace));
+        context.give_back(staged.into_iter().map(|(_, _, memory)| memory));
         Ok(())
     }
 }

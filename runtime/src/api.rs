@@ -35,6 +35,32 @@ pub(crate) const POINTER_BUFFER_ID: i32 = 7;
 pub(crate) const POINTER_ORDINAL: i32 = 9;
 pub(crate) const POINTER_MAPPED: i32 = 13;
 
+/// The kind of external memory that a file descriptor names, and the flag of a dedicated one.
+pub(crate) const OPAQUE_FD: u32 = 1;
+pub(crate) const DEDICATED: u32 = 1;
+
+/// `hipExternalMemoryHandleDesc` and CUDA's like of it. HIP 5 lacks the reserved part.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct ExternalHandle {
+    pub(crate) kind: u32,
+    pub(crate) _padding: u32,
+    pub(crate) descriptor: i32,
+    pub(crate) _other_handles: [u32; 3],
+    pub(crate) bytes: u64,
+    pub(crate) flags: u32,
+    pub(crate) _reserved: [u32; 17],
+}
+
+/// The same of `hipExternalMemoryBufferDesc`.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct ExternalRange {
+    pub(crate) offset: u64,
+    pub(crate) bytes: u64,
+    pub(crate) _flags_and_reserved: [u32; 18],
+}
+
 /// The keys of a launch's packed arguments.
 pub(crate) const ARGUMENTS_POINTER: usize = 1;
 pub(crate) const ARGUMENTS_SIZE: usize = 2;
@@ -107,6 +133,13 @@ functions! {
         attributes = hipDrvPointerGetAttributes | cuPointerGetAttributes(
             u32, *mut i32, *mut *mut c_void, usize
         ) -> i32;
+        import = hipImportExternalMemory | cuImportExternalMemory(
+            *mut Handle, *const ExternalHandle
+        ) -> i32;
+        map_import = hipExternalMemoryGetMappedBuffer | cuExternalMemoryGetMappedBuffer(
+            *mut usize, Handle, *const ExternalRange
+        ) -> i32;
+        destroy_import = hipDestroyExternalMemory | cuDestroyExternalMemory(Handle) -> i32;
         upload = hipMemcpyHtoDAsync | cuMemcpyHtoDAsync_v2(usize, *const u8, usize, Handle) -> i32;
         download = hipMemcpyDtoHAsync | cuMemcpyDtoHAsync_v2(*mut u8, usize, usize, Handle) -> i32;
         copy = hipMemcpyDtoDAsync | cuMemcpyDtoDAsync_v2(usize, usize, usize, Handle) -> i32;

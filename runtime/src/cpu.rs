@@ -1,13 +1,16 @@
 //! The CPU as a device. Work runs when it is queued, so streams have nothing to wait for.
 
 use std::alloc::{self, Layout};
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Mutex};
 use std::time::Instant;
 
 use fftsmith_ir::Binary;
-use memmap2::{Mmap, MmapMut};
+use memmap2::{Mmap, MmapMut, MmapOptions, MmapRaw};
 use rayon::prelude::*;
 
 use crate::driver::{Driver, Function, Handle, Resource, Transfer};
@@ -85,6 +88,12 @@ impl Drop for Block {
     }
 }
 
+impl Resource for MmapRaw {
+    fn handle(&self) -> Handle {
+        self.as_mut_ptr().expose_provenance()
+    }
+}
+
 impl Resource for Stamp {
     fn handle(&self) -> Handle {
         ptr::from_ref(&self.0).expose_provenance()
@@ -120,6 +129,21 @@ impl Cpu {
 impl Driver for Cpu {
     fn allocate(&'static self, bytes: usize) -> Result<Option<Box<dyn Resource>>, Error> {
         Ok(Block::new(bytes).map(|block| Box::new(block) as _))
+    }
+
+    fn import(
+        &'static self,
+        file: OwnedFd,
+        bytes: usize,
+        _: bool,
+    ) -> Result<Box<dyn Resource>, Error> {
+        let file = File::from(file);
+        let mapping = file.metadata().and_then(|it| match it.len() {
+            // Touching a page beyond the file's end would kill the process.
+            found if found < bytes as u64 => Err(io::Error::other(format!("it has only {found}"))),
+            _ => MmapOptions::new().len(bytes).map_raw(&file),
+        });
+        Ok(Box::new(mapping.map_err(|cause| Error::Import { bytes, cause: cause.into() })?))
     }
 
     fn create_stream(&'static self) -> Result<Box<dyn Resource>, Error> {

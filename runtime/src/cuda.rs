@@ -180,6 +180,10 @@ impl Vendor for Cuda {
         unsafe { call!(self, self.own.set_attribute, function, MAX_DYNAMIC_SHARED, bytes) }
     }
 
+    fn takes_descriptors(&self) -> bool {
+        true
+    }
+
     fn max_groups(&self, _: u32) -> u32 {
         i32::MAX as u32
     }

@@ -1,5 +1,6 @@
 //! What every kind of device can do.
 
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use fftsmith_ir::Binary;
@@ -50,6 +51,14 @@ pub(crate) trait Driver: Send + Sync {
     ///
     /// Freeing it waits for all of the device's work.
     fn allocate(&'static self, bytes: usize) -> Result<Option<Box<dyn Resource>>, Error>;
+
+    /// Maps all `bytes` of the memory that a file stands for. `bytes` is not 0.
+    fn import(
+        &'static self,
+        file: OwnedFd,
+        bytes: usize,
+        dedicated: bool,
+    ) -> Result<Box<dyn Resource>, Error>;
 
     fn create_stream(&'static self) -> Result<Box<dyn Resource>, Error>;
 

@@ -67,6 +67,14 @@ pub enum Error {
         /// What stands in the way.
         reason: &'static str,
     },
+    /// A file descriptor is not one of memory that the device can map.
+    #[error("cannot import {bytes} bytes from the file descriptor: {cause}")]
+    Import {
+        /// The size that was asked for.
+        bytes: usize,
+        /// The failure. HIP calls each a lack of memory.
+        cause: Box<dyn std::error::Error + Send + Sync>,
+    },
     /// A call would have to wait for a stream whose work goes into a graph.
     #[error(
         "cannot wait for a stream while a graph is being captured on it; \

@@ -4,6 +4,7 @@ mod current;
 mod foreign;
 
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::os::fd::OwnedFd;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once, OnceLock};
@@ -57,6 +58,9 @@ pub(crate) trait Vendor: Send + Sync {
 
     /// Lets a live function be launched with this much dynamic shared memory.
     unsafe fn allow_shared(&self, function: Handle, bytes: u32) -> Result<(), Error>;
+
+    /// Whether the library closes the descriptor of memory that it has imported.
+    fn takes_descriptors(&self) -> bool;
 
     /// The most workgroups of this size in one launch.
     fn max_groups(&self, workgroup_size: u32) -> u32;
@@ -190,6 +194,18 @@ impl Driver for Gpu {
             Err(Error::Call { code: api::OUT_OF_MEMORY, .. }) => Ok(None),
             Err(error) => Err(error),
         }
+    }
+
+    fn import(
+        &'static self,
+        file: OwnedFd,
+        bytes: usize,
+        dedicated: bool,
+    ) -> Result<Box<dyn Resource>, Error> {
+        self.relaxed(|| {
+            let imported = self.import_memory(file, bytes, dedicated);
+            imported.map_err(|cause| Error::Import { bytes, cause: cause.into() })
+        })
     }
 
     fn create_stream(&'static self) -> Result<Box<dyn Resource>, Error> {

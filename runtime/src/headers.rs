@@ -7,8 +7,32 @@ use std::mem::offset_of;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use crate::api::{self, Common, Signature};
+use crate::api::{self, Common, ExternalHandle, ExternalRange, Signature};
 use crate::{cuda, hip};
+
+/// What the two vendors number alike: HIP's name, CUDA's, and our value.
+#[rustfmt::skip]
+const COMMON_CONSTANTS: &[(&str, &str, usize)] = &[
+    ("hipErrorOutOfMemory", "CUDA_ERROR_OUT_OF_MEMORY", api::OUT_OF_MEMORY as _),
+    ("hipErrorNoDevice", "CUDA_ERROR_NO_DEVICE", api::NO_DEVICE as _),
+    ("hipErrorInvalidContext", "CUDA_ERROR_INVALID_CONTEXT", api::INVALID_CONTEXT as _),
+    ("hipErrorContextIsDestroyed", "CUDA_ERROR_CONTEXT_IS_DESTROYED", api::CONTEXT_DESTROYED as _),
+    ("hipStreamNonBlocking", "CU_STREAM_NON_BLOCKING", api::NON_BLOCKING as _),
+    ("hipEventDisableTiming", "CU_EVENT_DISABLE_TIMING", api::UNTIMED as _),
+    ("hipStreamLegacy", "CU_STREAM_LEGACY", api::LEGACY_STREAM),
+    ("hipStreamPerThread", "CU_STREAM_PER_THREAD", api::PER_THREAD_STREAM),
+    ("hipStreamCaptureStatusNone", "CU_STREAM_CAPTURE_STATUS_NONE", 0),
+    ("hipStreamCaptureModeRelaxed", "CU_STREAM_CAPTURE_MODE_RELAXED", api::CAPTURE_RELAXED as _),
+    ("HIP_POINTER_ATTRIBUTE_DEVICE_POINTER", "CU_POINTER_ATTRIBUTE_DEVICE_POINTER", api::POINTER_ON_DEVICE as _),
+    ("HIP_POINTER_ATTRIBUTE_HOST_POINTER", "CU_POINTER_ATTRIBUTE_HOST_POINTER", api::POINTER_ON_HOST as _),
+    ("HIP_POINTER_ATTRIBUTE_BUFFER_ID", "CU_POINTER_ATTRIBUTE_BUFFER_ID", api::POINTER_BUFFER_ID as _),
+    ("HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL", "CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL", api::POINTER_ORDINAL as _),
+    ("HIP_POINTER_ATTRIBUTE_MAPPED", "CU_POINTER_ATTRIBUTE_MAPPED", api::POINTER_MAPPED as _),
+    ("hipExternalMemoryHandleTypeOpaqueFd", "CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD", api::OPAQUE_FD as _),
+    ("HIP_LAUNCH_PARAM_BUFFER_POINTER", "CU_LAUNCH_PARAM_BUFFER_POINTER", api::ARGUMENTS_POINTER),
+    ("HIP_LAUNCH_PARAM_BUFFER_SIZE", "CU_LAUNCH_PARAM_BUFFER_SIZE", api::ARGUMENTS_SIZE),
+    ("hipExternalMemoryDedicated", "CUDA_EXTERNAL_MEMORY_DEDICATED", api::DEDICATED as _),
+];
 
 struct Header {
     directory: PathBuf,
@@ -45,6 +69,36 @@ impl Header {
             format!("_Static_assert((size_t)({constant}) == {ours}, \"{constant}\");\n")
         });
         self.compile("-fsyntax-only", &format!("{preamble}\n{}", asserts.collect::<String>()));
+    }
+
+    /// Checks one vendor's column of [`COMMON_CONSTANTS`], and its descriptions of external memory.
+    fn check_common(&self, column: usize, [handle, range]: [&str; 2]) {
+        let preamble = format!(
+            "#include <stddef.h>
+            #ifndef hipStreamLegacy /* which came with HIP 6.2 */
+            #define hipStreamLegacy 1
+            #endif
+            #ifndef hipExternalMemoryDedicated /* which HIP 5.2 lacks */
+            #define hipExternalMemoryDedicated 1
+            #endif
+            typedef {handle} Handle;
+            typedef {range} Range;
+            _Static_assert(sizeof(Handle) <= {} && sizeof(Range) <= {}, \"sizes\");",
+            size_of::<ExternalHandle>(),
+            size_of::<ExternalRange>(),
+        );
+        let offsets = [
+            ("offsetof(Handle, type)", offset_of!(ExternalHandle, kind)),
+            ("offsetof(Handle, handle.fd)", offset_of!(ExternalHandle, descriptor)),
+            ("offsetof(Handle, size)", offset_of!(ExternalHandle, bytes)),
+            ("offsetof(Handle, flags)", offset_of!(ExternalHandle, flags)),
+            ("offsetof(Range, offset)", offset_of!(ExternalRange, offset)),
+            ("offsetof(Range, size)", offset_of!(ExternalRange, bytes)),
+        ];
+        let constants =
+            COMMON_CONSTANTS.iter().map(|&(hip, cuda, ours)| ([hip, cuda][column], ours));
+        self.check_constants(&preamble, &constants.chain(offsets).collect::<Vec<_>>());
+        self.check_signatures(Common::SIGNATURES, column);
     }
 
     fn check_signatures(&self, signatures: &[Signature], column: usize) {
@@ -101,6 +155,13 @@ fn rust_types(c: &str) -> &'static [&'static str] {
         "void*" => &["usize", "*constu8", "*mutu8"],
         "void**" => &["*mutusize", "*mut*mutc_void"],
         "hipDeviceProp_t*" | "hipDeviceProp_tR0600*" => &["*mutProperties"],
+        "consthipExternalMemoryHandleDesc*" | "constCUDA_EXTERNAL_MEMORY_HANDLE_DESC*" => {
+            &["*constExternalHandle"]
+        }
+        "consthipExternalMemoryBufferDesc*" | "constCUDA_EXTERNAL_MEMORY_BUFFER_DESC*" => {
+            &["*constExternalRange"]
+        }
+        "hipExternalMemory_t" | "CUexternalMemory" => &["Handle"],
         "hipStream_t" | "hipEvent_t" | "hipModule_t" | "hipFunction_t" => &["Handle"],
         "CUstream" | "CUevent" | "CUmodule" | "CUfunction" | "CUcontext" | "CUlinkState" => {
             &["Handle"]
@@ -116,7 +177,7 @@ fn hip_agrees_with_its_header() {
     else {
         return;
     };
-    header.check_signatures(Common::SIGNATURES, 0);
+    header.check_common(0, ["hipExternalMemoryHandleDesc", "hipExternalMemoryBufferDesc"]);
     header.check_signatures(hip::Functions::SIGNATURES, 0);
     let preamble = "#include <stddef.h>
         #if HIP_VERSION_MAJOR < 6
@@ -131,11 +192,6 @@ fn hip_agrees_with_its_header() {
         ("offsetof(Old, name)", offset_of!(hip::Properties, name)),
         ("offsetof(Old, gcnArchName)", offset_of!(hip::Properties, architecture)),
         ("sizeof(hipError_t)", size_of::<i32>()),
-        ("hipErrorOutOfMemory", api::OUT_OF_MEMORY as usize),
-        ("hipErrorNoDevice", api::NO_DEVICE as usize),
-        ("hipStreamNonBlocking", api::NON_BLOCKING as usize),
-        ("HIP_LAUNCH_PARAM_BUFFER_POINTER", api::ARGUMENTS_POINTER),
-        ("HIP_LAUNCH_PARAM_BUFFER_SIZE", api::ARGUMENTS_SIZE),
         ("HIP_LAUNCH_PARAM_END", hip::ARGUMENTS_END),
     ];
     header.check_constants(preamble, &constants);
@@ -146,17 +202,13 @@ fn cuda_agrees_with_its_header() {
     let Some(header) = Header::find("CUDA_PATH", ["/usr", "/usr/local/cuda"], "cuda.h") else {
         return;
     };
-    header.check_signatures(Common::SIGNATURES, 1);
+    header
+        .check_common(1, ["CUDA_EXTERNAL_MEMORY_HANDLE_DESC", "CUDA_EXTERNAL_MEMORY_BUFFER_DESC"]);
     header.check_signatures(cuda::Functions::SIGNATURES, 0);
     let constants = [
         ("sizeof(CUdeviceptr)", size_of::<usize>()),
         ("sizeof(CUjit_option)", size_of::<i32>()),
-        ("CUDA_ERROR_OUT_OF_MEMORY", api::OUT_OF_MEMORY as usize),
-        ("CUDA_ERROR_NO_DEVICE", api::NO_DEVICE as usize),
         ("CUDA_ERROR_STUB_LIBRARY", cuda::STUB_LIBRARY as usize),
-        ("CU_STREAM_NON_BLOCKING", api::NON_BLOCKING as usize),
-        ("CU_LAUNCH_PARAM_BUFFER_POINTER", api::ARGUMENTS_POINTER),
-        ("CU_LAUNCH_PARAM_BUFFER_SIZE", api::ARGUMENTS_SIZE),
         ("CU_LAUNCH_PARAM_END", cuda::ARGUMENTS_END),
         ("CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR", cuda::CAPABILITY_MAJOR as usize),
         ("CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR", cuda::CAPABILITY_MINOR as usize),

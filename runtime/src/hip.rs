@@ -129,6 +129,10 @@ impl Vendor for Hip {
         Ok(())
     }
 
+    fn takes_descriptors(&self) -> bool {
+        false
+    }
+
     fn max_groups(&self, workgroup_size: u32) -> u32 {
         // A dispatch counts work-items in 32 bits, and HIP reports its grid limit as an `int`.
         (u32::MAX / workgroup_size).min(i32::MAX as u32)

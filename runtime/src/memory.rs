@@ -1,5 +1,6 @@
 //! Memory on a device.
 
+use std::os::fd::OwnedFd;
 use std::sync::Mutex;
 
 use crate::device::BLANK_BYTES;
@@ -34,6 +35,23 @@ impl Device {
         let allocation =
             allocation.ok_or_else(|| Error::OutOfMemory { device: self.name().into(), bytes })?;
         Ok(Memory::own(self, allocation, bytes))
+    }
+
+    /// All `bytes` of the memory that another API or process has exported as a file.
+    ///
+    /// # Safety
+    ///
+    /// The memory has that size, and others do not access it in conflict with the result's users.
+    pub unsafe fn import(
+        self,
+        file: OwnedFd,
+        bytes: usize,
+        dedicated: bool,
+    ) -> Result<Memory, Error> {
+        if bytes == 0 || isize::try_from(bytes).is_err() {
+            return Err(Error::Import { bytes, cause: "no memory has that size".into() });
+        }
+        Ok(Memory::own(self, self.0.driver.import(file, bytes, dedicated)?, bytes))
     }
 
     /// Someone else's memory, if this device can reach both its ends. Nothing remembers its uses.

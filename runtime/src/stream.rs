@@ -140,14 +140,27 @@ impl Stream {
         (thread != thread_number()).then(|| device.lent(self.handle(), thread_number()))
     }
 
+    /// Orders later work after the submissions. A driver may give the handle of a lent stream that
+    /// was destroyed to a new one, while the old one's work still runs.
+    fn resume(&self) -> Result<(), Error> {
+        let is_idle = self.has_finished(self.0.submitted.load(Ordering::Acquire));
+        match self.0.origin {
+            Origin::Lent { thread: 0, .. } if !is_idle => self.follow(self),
+            _ => Ok(()),
+        }
+    }
+
     /// Blocks until all queued work has ended.
     pub fn synchronize(&self) -> Result<(), Error> {
         if let Some(stream) = self.on_this_thread() {
             return stream.synchronize();
         }
         self.check_not_capturing()?;
-        // SAFETY: the stream is live.
-        self.finish_by(|| unsafe { self.0.driver.synchronize_stream(self.handle()) })
+        self.finish_by(|| {
+            let resumed = self.resume();
+            // SAFETY: the stream is live.
+            resumed.and(unsafe { self.0.driver.synchronize_stream(self.handle()) })
+        })
     }
 
     /// Blocks until the submissions have ended, even if the stream is no longer lent.
@@ -208,6 +221,9 @@ impl Stream {
         let stream = local.as_ref().unwrap_or(self);
         self.0.driver.batch(&mut || {
             let is_capturing = stream.is_capturing()?;
+            if !is_capturing {
+                stream.resume()?;
+            }
             for (uses, access) in uses.clone() {
                 lock(uses).obstacles(stream, access).try_for_each(|other| match is_capturing {
                     true => other.finish(),
@@ -289,12 +305,6 @@ impl Stream {
 
     pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
-    }
-
-    /// Whether the driver has one stream for both, as when ours is lent back to us.
-    pub(crate) fn is_same_queue(&self, other: &Self) -> bool {
-        let same_handle = self.handle() == other.handle() && self.handle() != PER_THREAD_STREAM;
-        same_handle || self.is_clone_of(other)
     }
 }
 

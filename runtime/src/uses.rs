@@ -53,7 +53,7 @@ impl Uses {
     }
 
     fn slot_of(&self, stream: &Stream) -> Option<usize> {
-        let is_on = |mark: &Mark| mark.stream.is_same_queue(stream);
+        let is_on = |mark: &Mark| mark.stream.is_clone_of(stream);
         self.readers.iter().position(|slot| slot.as_ref().is_some_and(is_on))
     }
 
@@ -65,7 +65,7 @@ impl Uses {
     ) -> impl Iterator<Item = &Stream> {
         // A stream that has read since the last write is behind the writer already.
         let is_behind = access == Access::Read && self.slot_of(stream).is_some();
-        self.conflicts(access).filter(move |other| !is_behind && !other.is_same_queue(stream))
+        self.conflicts(access).filter(move |other| !is_behind && !other.is_clone_of(stream))
     }
 
     /// Remembers what has just been queued on `stream`.

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use fftsmith::{Device, DeviceOptions, Error};
@@ -42,10 +43,14 @@ macro_rules! on_every_device {
 
 pub(crate) use on_every_device;
 
-/// Options under which HIP is the simulator, which Cargo builds next to this test.
+/// The simulator, which Cargo builds next to this test.
+pub fn simulator() -> PathBuf {
+    std::env::current_exe().unwrap().with_file_name("libhip_sim.so")
+}
+
+/// Options under which HIP is the simulator.
 pub fn options() -> DeviceOptions {
-    let simulator = std::env::current_exe().unwrap().with_file_name("libhip_sim.so");
-    DeviceOptions::new().hip_library(simulator).no_cache_dir()
+    DeviceOptions::new().hip_library(simulator()).no_cache_dir()
 }
 
 /// The device of this name in the suite, or `None` once it has been reported as skipped.

@@ -27,6 +27,7 @@ mod operations;
 mod packs;
 mod pitfalls;
 mod real_time;
+mod runtime;
 mod selftest;
 mod universal;
 mod workspace;

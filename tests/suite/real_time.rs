@@ -14,6 +14,7 @@ use crate::transform::{Kind, Transform};
 on_every_device!(
     work_passes_between_streams,
     enqueue_does_not_allocate,
+    a_warm_run_does_not_allocate_and_follows_its_arrays,
     views_may_move_within_their_buffers,
     the_caller_brings_the_workspace,
 );
@@ -78,6 +79,35 @@ fn enqueue_does_not_allocate(device: &Device) -> Outcome {
     }
     assert_eq!(BYTES_ALLOCATED.get(), before);
     assert_eq!(y.to_vec()?, [C32::ONE; 1024]);
+    Ok(())
+}
+
+/// Calls take turns that differ only in their length, their alignment or their strides.
+fn a_warm_run_does_not_allocate_and_follows_its_arrays(device: &Device) -> Outcome {
+    let it = Transform::new(Kind::Fft, &[8], &[0]);
+    let (plan, all) = (Plan::new(device, &it.graph())?, Layout::contiguous(&[24])?);
+    let host = elements::<C32>(&it.input(&all));
+    let (x, y) = (Buffer::from_slice(device, &host)?, Buffer::<C32>::zeros(device, 24)?);
+    for is_warm in [false, true] {
+        for (start, len, stride) in [(0, 8, None), (1, 8, None), (0, 12, None), (0, 8, Some(2))] {
+            let before = BYTES_ALLOCATED.get();
+            // SAFETY: the ranges lie in the buffers, which have no work queued.
+            let (from, mut to) = unsafe {
+                let from =
+                    Buffer::borrow(device, x.as_raw().add(start), len * stride.unwrap_or(1))?;
+                (from, Buffer::borrow(device, y.as_raw(), len)?)
+            };
+            match stride.map(|stride| Layout::strided(&[len], &[stride as isize], 0)) {
+                Some(layout) => plan.run(&[&from.view(layout?)?], &mut [&mut to])?,
+                None => plan.run(&[&from], &mut [&mut to])?,
+            }
+            assert_eq!(BYTES_ALLOCATED.get() == before, is_warm);
+            let picked: Vec<_> =
+                (0..len).map(|at| host[start + at * stride.unwrap_or(1)]).collect();
+            let expected = &reference(&it.graph(), &[array(&[len], &picked)])[0];
+            assert_close(&array(&[len], &to.to_vec()?), expected, it.bound(), (start, len, stride));
+        }
+    }
     Ok(())
 }
 

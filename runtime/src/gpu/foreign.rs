@@ -1,13 +1,51 @@
 //! Memory that a GPU got from someone else.
 
 use std::ffi::c_void;
+use std::os::fd::{AsRawFd, OwnedFd};
 
-use super::Gpu;
+use super::{Gpu, Owned};
 use crate::Error;
-use crate::api::{self, call};
-use crate::driver::Place;
+use crate::api::{self, ExternalHandle, ExternalRange, call};
+use crate::driver::{Handle, Place, Resource};
+
+/// External memory. Its parts are released in this order.
+struct Imported {
+    mapping: Owned,
+    _memory: Owned,
+    _file: Option<OwnedFd>,
+}
+
+impl Resource for Imported {
+    fn handle(&self) -> Handle {
+        self.mapping.handle
+    }
+}
 
 impl Gpu {
+    /// Maps the memory of a file. The GPU must be current.
+    pub(super) fn import_memory(
+        &'static self,
+        file: OwnedFd,
+        bytes: usize,
+        dedicated: bool,
+    ) -> Result<Box<dyn Resource>, Error> {
+        let (kind, descriptor, bytes) = (api::OPAQUE_FD, file.as_raw_fd(), bytes as u64);
+        let flags = if dedicated { api::DEDICATED } else { 0 };
+        let description = ExternalHandle { kind, descriptor, bytes, flags, ..Default::default() };
+        let (mut handle, mut address) = (0, 0);
+        // SAFETY: the function reads one description and writes one handle.
+        unsafe { call!(self.vendor, self.api.import, &mut handle, &description)? };
+        let mut file = Some(file);
+        std::mem::forget(file.take_if(|_| self.vendor.takes_descriptors()));
+        let memory = Owned { gpu: self, handle, release: self.api.destroy_import };
+        // Always from the start: HIP takes the address of a mapping for that of the whole memory.
+        let range = ExternalRange { offset: 0, bytes, ..Default::default() };
+        // SAFETY: the import is live, and the function reads one range and writes one address.
+        unsafe { call!(self.vendor, self.api.map_import, &mut address, handle, &range)? };
+        let mapping = Owned { gpu: self, handle: address, release: self.api.free };
+        Ok(Box::new(Imported { mapping, _memory: memory, _file: file }))
+    }
+
     /// Attributes of an address, which are 0 or negative if the library does not know it.
     fn attributes<const N: usize>(
         &self,

@@ -1,5 +1,6 @@
 //! Which stream waits for which, on a driver that only takes notes.
 
+use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicUsize;
 
 use fftsmith_ir::Binary;
@@ -46,6 +47,10 @@ impl Notes {
 impl Driver for Notes {
     fn allocate(&'static self, _: usize) -> Result<Option<Box<dyn Resource>>, Error> {
         Ok(Some(Box::new(Token(0, Some(self)))))
+    }
+
+    fn import(&'static self, _: OwnedFd, _: usize, _: bool) -> Result<Box<dyn Resource>, Error> {
+        Err(Error::Malformed("this driver shares nothing"))
     }
 
     fn create_stream(&'static self) -> Result<Box<dyn Resource>, Error> {
