@@ -60,7 +60,7 @@ const RDNA2: Family = Family {
     features: &[],
 };
 const RDNA1: Family = Family { simd_waves: 20, features: &["xnack"], ..RDNA2 };
-const RDNA3: Family = Family { offset_bits: 13, ..RDNA2 };
+const RDNA3: Family = Family { offset_bits: 13, packed_f32: true, ..RDNA2 };
 const RDNA4: Family = Family { offset_bits: 24, ..RDNA3 };
 
 /// The name, the family, the units of the product named, and a unit's vector registers in KiB.

@@ -38,9 +38,6 @@ static SETUP: Setup = Setup::new(
     &[
         // In the IR this takes quadratic time, to restate `noalias` on loads that are invariant anyway.
         c"-amdgpu-ir-lower-kernel-arguments=0",
-        // Scheduling again seeks more occupancy than `resident_workgroups` asks for.
-        c"-amdgpu-disable-unclustered-high-rp-reschedule",
-        c"-amdgpu-disable-clustered-low-occupancy-reschedule",
     ],
 );
 

@@ -16,7 +16,11 @@ use crate::{Emitter, Error, ScalarBase, Vendor};
 impl<'c, V: Vendor> Lowering<'_, 'c, V> {
     pub(crate) fn load(&mut self, place: Place, ty: Type) -> Result<BasicValueEnum<'c>, Error> {
         let emitter = self.emitter;
-        let value = emitter.builder.build_load(emitter.type_of(ty), self.address(place)?, "")?;
+        // A load that is repeated after a barrier gets a base of its own. LLVM would otherwise keep
+        // the first result in registers all the while.
+        let first = *self.loaded.entry(place).or_insert(self.barriers);
+        let address = self.address(place, if first < self.barriers { self.barriers } else { 0 })?;
+        let value = emitter.builder.build_load(emitter.type_of(ty), address, "")?;
         let load = value.as_instruction_value().expect("the builder never folds a load");
         load.set_alignment(ty.size()).map_err(Error::llvm)?;
         if matches!(place, Place::Global(pointer, _) if self.is_read_only(pointer)) {
@@ -27,7 +31,7 @@ impl<'c, V: Vendor> Lowering<'_, 'c, V> {
     }
 
     pub(crate) fn store(&mut self, place: Place, value: Value) -> Result<(), Error> {
-        let store = self.emitter.builder.build_store(self.address(place)?, self.get(value))?;
+        let store = self.emitter.builder.build_store(self.address(place, 0)?, self.get(value))?;
         store.set_alignment(self.kernel.type_of(value).size()).map_err(Error::llvm)
     }
 
@@ -41,7 +45,7 @@ impl<'c, V: Vendor> Lowering<'_, 'c, V> {
         self.add(pointer, self.emitter.builder.build_int_z_extend_or_bit_cast(bytes, wide, "")?)
     }
 
-    fn address(&mut self, place: Place) -> Result<PointerValue<'c>, Error> {
+    fn address(&mut self, place: Place, version: usize) -> Result<PointerValue<'c>, Error> {
         let emitter = self.emitter;
         match place {
             Place::Shared(bytes, constant) => {
@@ -57,7 +61,7 @@ impl<'c, V: Vendor> Lowering<'_, 'c, V> {
                     return self.add(self.get(pointer).into_pointer_value(), emitter.i64(constant));
                 };
                 let (far, near) = split(constant, mode.constant_bits);
-                let far = self.hide(far, mode)?;
+                let far = self.hide(far, version, mode)?;
                 let base = self.add(self.get(base).into_pointer_value(), far)?;
                 self.add(self.offset(base, bytes)?, emitter.i64(near))
             }
@@ -79,12 +83,17 @@ impl<'c, V: Vendor> Lowering<'_, 'c, V> {
     ///
     /// Only its lower half is hidden. LLVM 22 moves a 64-bit operand of inline assembly into scalar
     /// registers with a 32-bit literal, which loses the upper half and so the sign.
-    fn hide(&mut self, constant: i64, mode: ScalarBase) -> Result<IntValue<'c>, Error> {
+    fn hide(
+        &mut self,
+        constant: i64,
+        version: usize,
+        mode: ScalarBase,
+    ) -> Result<IntValue<'c>, Error> {
         let Emitter { context, builder, .. } = self.emitter;
-        if constant == 0 {
+        if (constant, version) == (0, 0) {
             return Ok(self.emitter.i64(0));
         }
-        if let Some(&hidden) = self.hidden.get(&constant) {
+        if let Some(&hidden) = self.hidden.get(&(constant, version)) {
             return Ok(hidden);
         }
         let low = self.emitter.i32(constant as u32);
@@ -100,7 +109,7 @@ impl<'c, V: Vendor> Lowering<'_, 'c, V> {
         let halves = VectorType::const_vector(&[self.emitter.i32((constant >> 32) as u32); 2]);
         let halves = builder.build_insert_element(halves, low, self.emitter.i32(0_u32), "")?;
         let hidden = builder.build_bit_cast(halves, context.i64_type(), "")?.into_int_value();
-        self.hidden.insert(constant, hidden);
+        self.hidden.insert((constant, version), hidden);
         Ok(hidden)
     }
 

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use fftsmith_ir::{
-    BinaryOp, Block, Carried, Comparison, Conversion, Kernel, Merge, Op, Statement, Type, UnaryOp,
-    Value,
+    BinaryOp, Block, Carried, Comparison, Conversion, Kernel, Merge, Op, Place, Statement, Type,
+    UnaryOp, Value,
 };
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::{BasicValueEnum, IntValue, PhiValue, PointerValue};
@@ -17,8 +17,11 @@ pub(crate) struct Lowering<'a, 'c, V> {
     pub(crate) vendor: &'a V,
     pub(crate) emitter: &'a Emitter<'c>,
     pub(crate) shared: Option<PointerValue<'c>>,
-    /// The current block's constants that LLVM cannot see.
-    pub(crate) hidden: HashMap<i64, IntValue<'c>>,
+    /// The current block's constants that LLVM cannot see, each in several versions.
+    pub(crate) hidden: HashMap<(i64, usize), IntValue<'c>>,
+    /// The barriers so far, and how many came before the first load from each place.
+    pub(crate) barriers: usize,
+    pub(crate) loaded: HashMap<Place, usize>,
     values: Vec<Option<BasicValueEnum<'c>>>,
     definitions: Vec<Option<&'a Op>>,
     block: BasicBlock<'c>,
@@ -33,6 +36,8 @@ pub(crate) fn lower(kernel: &Kernel, vendor: &impl Vendor, emitter: &Emitter) ->
         emitter,
         shared: None,
         hidden: HashMap::new(),
+        barriers: 0,
+        loaded: HashMap::new(),
         values: vec![None; kernel.types.len()],
         definitions: vec![None; kernel.types.len()],
         block: emitter.builder.get_insert_block().expect("an emitter starts in the entry block"),
@@ -60,7 +65,10 @@ impl<'a, 'c, V: Vendor> Lowering<'a, 'c, V> {
                 Ok(())
             }
             Statement::Store(place, value) => self.store(*place, *value),
-            Statement::Barrier => self.vendor.barrier(self.emitter),
+            Statement::Barrier => {
+                self.barriers += 1;
+                self.vendor.barrier(self.emitter)
+            }
             Statement::If { condition, body, merges } => self.branch(*condition, body, merges),
             Statement::Loop { count, index, carried, body } => {
                 self.repeat(*count, *index, carried, body)

@@ -14,6 +14,9 @@ const COMMON_OPTIONS: &[&CStr] = &[
     c"-disable-constant-hoisting",
     c"-disable-machine-sink",
     c"-disable-postra-machine-sink",
+    // AMD's kernels arrive ordered for their budget of registers, which LLVM would overrun by half.
+    // PTX is not scheduled in any case.
+    c"-enable-misched=0",
     // A kernel calls nothing.
     c"-enable-ipra=0",
 ];

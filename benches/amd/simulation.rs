@@ -93,7 +93,9 @@ fn run(case: &Case, graph: &Graph, program: &Program<Binary>, batch: usize) -> O
 
     let device = Device::new(Arch::named(&case.target)?);
     let (input, output) = (device.upload(&bytes)?, device.allocate(bytes.len())?);
-    let tables = program.tables.iter().map(|table| device.upload(table));
+    let given = program.tables.iter().map(|table| table.given().ok_or("a table is not given"));
+    let given = given.collect::<Result<Vec<_>, _>>()?;
+    let tables = given.iter().map(|table| device.upload(table));
     let tables = tables.collect::<Result<Vec<_>, _>>()?;
     let bindings = Bindings { extents: vec![batch as u64], ..Bindings::default() };
     let mut arguments = Vec::new();
@@ -108,7 +110,7 @@ fn run(case: &Case, graph: &Graph, program: &Program<Binary>, batch: usize) -> O
     }
     // The number of the first workgroup.
     arguments.extend([0; 8]);
-    let ignored = tables.iter().zip(&program.tables);
+    let ignored = tables.iter().zip(given);
     let ignored = ignored.map(|(it, bytes)| it.address()..it.address() + bytes.len() as u64);
     let shape = Launch::linear(launch.groups.eval(&bindings)? as u32, binary.workgroup_size);
     let kernel = device.load(&binary.code)?.kernel(&binary.name)?;

@@ -1,53 +1,195 @@
 //! Lays an array out in shared memory so that a wave's accesses fall into different banks.
 //!
 //! A layout is a pitch for each axis. The search tries each axis as the innermost and pads the
-//! others in turn, counting the conflicts of the real accesses in the first threads.
+//! others in turn, counting the conflicts of the real accesses in the first threads. A thorough one
+//! counts more of them, tries more orders and all pairs of pads, and at last permutes each row's
+//! elements among the banks, which takes no room.
 
 use fftsmith_optimizer::{Index, Kind};
+use rustc_hash::FxHashMap;
 
-/// The threads whose accesses are counted.
-const SAMPLED_THREADS: usize = 64;
+use crate::mapping::THREAD;
 
-/// The most patterns of access that are counted, for writes and for reads.
-const SAMPLED_PATTERNS: usize = 3;
+/// The most banks, and the threads whose accesses a quick search counts.
+const BANKS: usize = 64;
 
 /// Pitches in elements.
 #[derive(Clone)]
 pub(crate) struct Layout {
     pub pitches: Vec<usize>,
     pub elements: usize,
+    pub swizzle: Option<Swizzle>,
 }
 
-/// What the threads of a wave access at once: a position for each.
-pub(crate) struct Pattern(Vec<Vec<i64>>);
+/// Flips those bits of an element's number that are set in `step` times its index on `axis`,
+/// modulo `banks`.
+#[derive(Clone, Copy)]
+pub(crate) struct Swizzle {
+    pub axis: usize,
+    pub step: usize,
+    pub banks: usize,
+}
 
-/// A few of these accesses that differ by more than a constant.
-pub(crate) fn patterns<'a>(
-    accesses: impl Iterator<Item = &'a Vec<Index>>,
+/// The distinct positions that the banks serve at once, end to end, and how often that happens.
+struct Phase {
+    positions: Vec<i64>,
+    weight: usize,
+}
+
+/// The accesses to an array.
+pub(crate) struct Accesses {
+    /// The banks of one element: a power of two, or 0 if accesses never conflict.
+    banks: usize,
     threads: usize,
-) -> Vec<Pattern> {
-    let mut distinct: Vec<&Vec<Index>> = Vec::new();
-    for access in accesses {
-        let alike =
-            |known: &&Vec<Index>| known.iter().zip(access).all(|(a, b)| a.terms() == b.terms());
-        if distinct.len() < SAMPLED_PATTERNS && !distinct.iter().any(alike) {
-            distinct.push(access);
+    thorough: bool,
+    phases: Vec<Phase>,
+    /// The phases by their positions relative to the first, which decide a padded layout's conflicts.
+    known: FxHashMap<Vec<i64>, usize>,
+}
+
+impl Accesses {
+    pub fn new(banks: usize, threads: usize, thorough: bool) -> Self {
+        let threads = threads.min(if thorough { 4 * BANKS } else { BANKS });
+        let (phases, known) = Default::default();
+        Self { banks: banks.min(BANKS), threads, thorough, phases, known }
+    }
+
+    /// Counts a few of these accesses that differ by more than a constant.
+    pub fn add(&mut self, accesses: &[Vec<Index>]) {
+        let mut distinct: Vec<(&Vec<Index>, usize)> = Vec::new();
+        for access in accesses {
+            let alike =
+                |known: &[Index]| known.iter().zip(access).all(|(a, b)| a.terms() == b.terms());
+            match distinct.iter_mut().find(|known| alike(known.0)) {
+                Some(known) => known.1 += usize::from(self.thorough),
+                None => distinct.push((access, 1)),
+            }
+        }
+        let every = if self.thorough { distinct.len().div_ceil(6).max(1) } else { 1 };
+        let most = if self.thorough { distinct.len() } else { 3 };
+        for alike in distinct.chunks(every).take(if self.banks == 0 { 0 } else { most }) {
+            for first in (0..self.threads).step_by(self.banks) {
+                let weight = alike.iter().map(|it| it.1).sum();
+                self.add_phase(alike[0].0, first..self.threads.min(first + self.banks), weight);
+            }
         }
     }
-    let position = |access: &[Index], thread: usize| {
-        let leaf = |leaf: &Kind| if matches!(leaf, Kind::Variable(..)) { thread as i64 } else { 1 };
-        access.iter().map(|index| index.estimate(&leaf)).collect()
-    };
-    let threads = 0..threads.min(SAMPLED_THREADS);
-    distinct
-        .iter()
-        .map(|access| Pattern(threads.clone().map(|thread| position(access, thread)).collect()))
-        .collect()
+
+    fn add_phase(&mut self, access: &[Index], threads: std::ops::Range<usize>, weight: usize) {
+        let mut positions: Vec<i64> = Vec::with_capacity(threads.len() * access.len());
+        for thread in threads {
+            let leaf = |leaf: &Kind| match leaf {
+                Kind::Variable(THREAD, _) => thread as i64,
+                _ => 1,
+            };
+            let before = positions.len();
+            positions.extend(access.iter().map(|index| index.estimate(&leaf)));
+            if positions[..before].chunks(access.len()).any(|it| *it == positions[before..]) {
+                positions.truncate(before);
+            }
+        }
+        let origin = positions[..access.len()].iter().cycle();
+        let relative = positions.iter().zip(origin).map(|(at, origin)| at - origin).collect();
+        let number = *self.known.entry(relative).or_insert(self.phases.len());
+        match self.phases.get_mut(number) {
+            Some(phase) => phase.weight += weight,
+            None => self.phases.push(Phase { positions, weight }),
+        }
+    }
+
+    /// The extra cycles of the accesses and the size of a layout, if they are below `best`.
+    fn improves(&self, layout: &Layout, best: Score) -> Option<Score> {
+        let mut score = (0, layout.elements);
+        for phase in &self.phases {
+            (score < best).then_some(())?;
+            let mut load = [0u8; BANKS];
+            for position in phase.positions.chunks(layout.pitches.len()) {
+                let terms = position.iter().zip(&layout.pitches);
+                let address: i64 = terms.map(|(at, &pitch)| at * pitch as i64).sum();
+                let flips = layout.swizzle.map_or(0, |it| position[it.axis] * it.step as i64);
+                load[(address ^ flips) as usize & (self.banks - 1)] += 1;
+            }
+            score.0 += phase.weight * usize::from(load.iter().max().map_or(0, |most| most - 1));
+        }
+        (score < best).then_some(score)
+    }
+}
+
+/// The cycles that conflicts take, and the elements.
+type Score = (usize, usize);
+
+/// The best layout so far.
+struct Search<'a> {
+    accesses: &'a Accesses,
+    /// The most elements.
+    most: usize,
+    best: Layout,
+    score: Score,
+}
+
+impl<'a> Search<'a> {
+    fn new(accesses: &'a Accesses, most: usize, first: Layout) -> Self {
+        let score = accesses.improves(&first, (usize::MAX, 0)).unwrap_or_default();
+        Self { accesses, most, best: first, score }
+    }
+
+    /// Whether the search takes this layout as the best.
+    fn offer(&mut self, layout: Layout) -> bool {
+        let open = self.score.0 > 0 && layout.elements <= self.most;
+        let score = open.then(|| self.accesses.improves(&layout, self.score)).flatten();
+        score.map(|score| (self.best, self.score) = (layout, score)).is_some()
+    }
+
+    /// Pads one axis at a time.
+    fn descend(&mut self, extents: &[usize], order: &[usize]) {
+        if self.score.0 == 0 {
+            return;
+        }
+        let mut pads = vec![0; order.len()];
+        let mut own = Self::new(self.accesses, self.most, Layout::padded(extents, order, &pads));
+        for level in (1..order.len()).chain(1..order.len()) {
+            let mut trial = pads.clone();
+            for pad in 0..self.accesses.banks {
+                trial[level] = pad;
+                if own.offer(Layout::padded(extents, order, &trial)) {
+                    pads[level] = pad;
+                }
+            }
+        }
+        self.offer(own.best);
+    }
+
+    /// Pads the two outer axes of three in every way that fits.
+    fn pad_pairs(&mut self, extents: &[usize], order: &[usize]) {
+        for inner in 0..self.accesses.banks {
+            for outer in 0..self.accesses.banks {
+                let layout = Layout::padded(extents, order, &[0, inner, outer]);
+                if self.score.0 == 0 || layout.elements > self.most {
+                    break;
+                }
+                self.offer(layout);
+            }
+        }
+    }
+
+    /// Permutes rows of the innermost axis, if they cover the banks evenly.
+    fn swizzle(&mut self, extents: &[usize], order: &[usize]) {
+        let (banks, plain) =
+            (self.accesses.banks, Layout::padded(extents, order, &vec![0; order.len()]));
+        for &axis in order[1..].iter().filter(|_| extents[order[0]].is_multiple_of(banks)) {
+            for step in (0..banks.ilog2()).map(|power| 1 << power) {
+                self.offer(Layout {
+                    swizzle: Some(Swizzle { axis, step, banks }),
+                    ..plain.clone()
+                });
+            }
+        }
+    }
 }
 
 impl Layout {
     fn padded(extents: &[usize], order: &[usize], pads: &[usize]) -> Self {
-        let mut layout = Self { pitches: vec![0; extents.len()], elements: 1 };
+        let mut layout = Self { pitches: vec![0; extents.len()], elements: 1, swizzle: None };
         for (&axis, pad) in order.iter().zip(pads) {
             layout.pitches[axis] = layout.elements + pad;
             layout.elements = layout.pitches[axis] * extents[axis];
@@ -55,60 +197,57 @@ impl Layout {
         layout
     }
 
-    /// The extra cycles of these accesses, when `banks` threads are served at once.
-    fn conflicts(&self, patterns: &[Pattern], banks: usize) -> usize {
-        let phase = |positions: &[Vec<i64>]| {
-            let (mut addresses, mut load) = ([0; SAMPLED_THREADS], [0; SAMPLED_THREADS]);
-            for (thread, position) in positions.iter().enumerate() {
-                let address: i64 =
-                    position.iter().zip(&self.pitches).map(|(at, &pitch)| at * pitch as i64).sum();
-                load[address as usize & (banks - 1)] +=
-                    usize::from(!addresses[..thread].contains(&address));
-                addresses[thread] = address;
-            }
-            load[..banks].iter().max().map_or(0, |most| most - 1)
-        };
-        patterns.iter().flat_map(|pattern| pattern.0.chunks(banks)).map(phase).sum()
-    }
-
-    /// The layout with the fewest conflicts that pads to no more than `most` elements. `banks` counts
-    /// banks of one element, and is a power of two or 0.
-    pub fn choose(extents: &[usize], patterns: &[Pattern], banks: usize, most: usize) -> Self {
+    /// The layout with the fewest conflicts that pads to no more than `most` elements.
+    pub fn choose(extents: &[usize], accesses: &Accesses, most: usize) -> Self {
         let axes: Vec<usize> = (0..extents.len()).rev().filter(|&axis| extents[axis] > 1).collect();
-        let mut best = Self::padded(extents, &axes, &vec![0; axes.len()]);
-        let banks = banks.min(SAMPLED_THREADS);
-        if banks == 0 {
-            return best;
-        }
-        let most = most.min(best.elements + best.elements / 5 + 4 * banks);
-        let score = |layout: &Self| (layout.conflicts(patterns, banks), layout.elements);
-        let mut best_score = score(&best);
-        for innermost in 0..axes.len() {
-            if best_score.0 == 0 {
-                break;
-            }
-            let mut order = axes.clone();
-            order[..=innermost].rotate_right(1);
-            let mut pads = vec![0; axes.len()];
-            let mut own_score = score(&Self::padded(extents, &order, &pads));
-            for level in (1..axes.len()).chain(1..axes.len()) {
-                let mut trial = pads.clone();
-                for pad in 0..banks {
-                    trial[level] = pad;
-                    let layout = Self::padded(extents, &order, &trial);
-                    if layout.elements > most || own_score.0 == 0 {
-                        break;
-                    }
-                    let new_score = score(&layout);
-                    if new_score < own_score {
-                        (own_score, pads[level]) = (new_score, pad);
-                    }
-                }
-            }
-            if own_score < best_score {
-                (best_score, best) = (own_score, Self::padded(extents, &order, &pads));
+        let plain = Self::padded(extents, &axes, &vec![0; axes.len()]);
+        let most = most.min(plain.elements + plain.elements / 5 + 4 * accesses.banks);
+        let mut search = Search::new(accesses, most, plain);
+        // Any axis is the innermost, and in a thorough search any other is the next.
+        let mut orders = Vec::new();
+        for next in 1..if accesses.thorough { axes.len() } else { axes.len().min(2) } {
+            for innermost in 0..axes.len() {
+                let mut order = axes.clone();
+                order[..=innermost].rotate_right(1);
+                order[1..=next].rotate_right(1);
+                orders.push(order);
             }
         }
-        best
+        orders.iter().for_each(|order| search.descend(extents, order));
+        if accesses.thorough {
+            let of_three = orders.iter().filter(|order| order.len() == 3);
+            of_three.for_each(|order| search.pad_pairs(extents, order));
+            orders.iter().for_each(|order| search.swizzle(extents, order));
+        }
+        search.best
     }
+}
+
+/// Whether a first pass of this radix leaves a layout without conflicts to a middle one. A pitch
+/// must turn `radix` steps along one axis into one step along the other.
+pub(crate) fn suits_first_pass(radix: usize, banks: usize) -> bool {
+    radix % 2 == 1 || banks.is_multiple_of(radix) || radix.is_multiple_of(banks)
+}
+
+/// About how many times over the best layouts lose one access of a tile to conflicts, in a
+/// transform whose threads lie along its axis. Rows of `shared_row` threads lie side by side.
+pub(crate) fn likely_conflicts(radices: &[usize], banks: usize, shared_row: Option<usize>) -> f64 {
+    // The share of phases that hold the end of one run of threads and the start of the next.
+    let straddling = |run: usize| match banks.is_multiple_of(run) {
+        true => 0.0,
+        false => {
+            let aligned = fftsmith_optimizer::number::gcd(banks as u64, run as u64);
+            ((banks as f64 - aligned as f64) / run as f64).min(1.0)
+        }
+    };
+    if radices.len() < 3 {
+        // The rows can interleave, if that leaves no gaps for a thread's second butterfly.
+        let gaps = |threads: &usize| {
+            radices.iter().all(|&radix| radix > *threads && !suits_first_pass(radix, banks))
+        };
+        return shared_row.filter(|it| radices.len() == 2 && gaps(it)).map_or(0.0, straddling);
+    }
+    let first = if suits_first_pass(radices[0], banks) { 0.0 } else { 1.0 };
+    let middle = (2..radices.len() - 1).map(|done| straddling(radices[..done].iter().product()));
+    first + middle.sum::<f64>() + (radices.len() - 1) as f64 * shared_row.map_or(0.0, straddling)
 }

@@ -11,6 +11,8 @@ use crate::CodegenError;
 use crate::arithmetic::Arithmetic;
 use crate::exchange::{Held, Shared};
 use crate::geometry::Geometry;
+use crate::occupancy::available_registers;
+use crate::order::reorder;
 use crate::tables::{Recipe, Tables};
 
 pub(crate) fn on_host(index: &Index) -> Result<Expr, CodegenError> {
@@ -116,6 +118,12 @@ impl<'a> Emitter<'a> {
         let mut kernel = self.builder.finish(String::new(), threads, self.shared.bytes as u32);
         let by_shared = self.target.unit_shared_bytes / kernel.shared_bytes.max(1);
         kernel.resident_workgroups = (self.geometry.resident as u32).min(by_shared).max(1);
+        if let Some(budget) = self.target.budget {
+            let available = available_registers(self.target, threads as usize);
+            reorder(&mut kernel, budget.thread_registers as usize, available);
+            // The order has bounded the registers, and a bound on the allocator could only spill.
+            kernel.resident_workgroups = 1;
+        }
         let lengths = self.kernel.stages.iter().filter_map(|stage| match stage.action {
             Action::Transform { axis, .. } => Some(format!("{}_", stage.shape[axis])),
             _ => None,

@@ -4,13 +4,13 @@
 //! array at a time, or its real parts and then its imaginary parts.
 
 use fftsmith_dsl::DType;
-use fftsmith_ir::Place;
-use fftsmith_optimizer::Index;
+use fftsmith_ir::{BinaryOp, Place, Type};
+use fftsmith_optimizer::{Index, Kind};
 use rustc_hash::FxHashMap;
 
 use crate::CodegenError;
 use crate::arithmetic::{Pair, Real, ZERO};
-use crate::banks::{Layout, patterns};
+use crate::banks::{Accesses, Layout, Swizzle};
 use crate::emitter::Emitter;
 use crate::mapping::{Order, Point};
 
@@ -57,6 +57,23 @@ fn may_meet(a: &Point, b: &Point) -> bool {
         .all(|(a, b)| a.bounds().0 <= b.bounds().1 && b.bounds().0 <= a.bounds().1)
 }
 
+/// The same sum without the remainders whose quotients it has too, which saves computing them.
+fn without_remainders(sum: Index) -> Index {
+    let mut result = sum.clone();
+    for (atom, coefficient) in sum.terms() {
+        let Kind::Mod(x, divisor) = atom.kind() else { continue };
+        let quotient = x.quotient(divisor);
+        let rewritten = &result + (x - &quotient * divisor - atom.clone()) * *coefficient;
+        // A negative term would keep the constant out of the access.
+        if quotient.terms().iter().all(|term| sum.terms().iter().any(|it| it.0 == term.0))
+            && rewritten.terms().iter().all(|term| term.1 > 0)
+        {
+            result = rewritten;
+        }
+    }
+    result
+}
+
 impl Emitter<'_> {
     /// The value for each request: an array among `sources`, and a point of it.
     pub fn fetch(
@@ -101,6 +118,9 @@ impl Emitter<'_> {
 
     /// The shared memory that leaves room for a second workgroup, if the registers do.
     fn shared_budget(&self) -> usize {
+        if let Some(budget) = self.target.budget.filter(|_| self.geometry.resident > 1) {
+            return budget.shared_bytes as usize;
+        }
         let neighbours =
             if self.target.wave_size == 1 { 2 } else { self.geometry.resident.clamp(1, 2) };
         (self.target.unit_shared_bytes as usize / neighbours).min(self.target.shared_bytes as usize)
@@ -131,13 +151,15 @@ impl Emitter<'_> {
         };
         let whole = [self.geometry.bundles].into_iter().chain(source.shape.iter().copied());
         let extents: Vec<usize> = whole.enumerate().map(extent).collect();
-        let mut samples = patterns(written.iter(), self.geometry.threads());
-        samples.extend(patterns(read.iter(), self.geometry.threads()));
 
         let (dtype, elements) = (source.dtype, extents.iter().product::<usize>());
         let bytes = |parts: &[usize]| elements * self.element_bytes(dtype, parts);
-        // Padding needs a little room, and conflicts cost more than a second round.
-        let roomy = |parts: &[usize]| bytes(parts) + bytes(parts) / 32 <= self.shared_budget();
+        // Padding needs a little room, and conflicts cost more than a second round. A thorough
+        // search needs none for powers of two.
+        let thorough = self.target.budget.is_some();
+        let padded =
+            |bytes| bytes + if thorough && elements.is_power_of_two() { 0 } else { bytes / 32 };
+        let roomy = |parts: &[usize]| padded(bytes(parts)) <= self.shared_budget();
         let rounds: &[&'static [usize]] = match writes.iter().all(|write| write.1[1] == ZERO) {
             true => &[&[0]],
             false if roomy(&[0, 1]) => &[&[0, 1]],
@@ -149,12 +171,10 @@ impl Emitter<'_> {
             return Err(CodegenError::SharedMemory { bytes: bytes(rounds[0]) });
         }
         let element = self.element_bytes(dtype, rounds[0]);
-        let layout = Layout::choose(
-            &extents,
-            &samples,
-            4 * self.target.shared_banks as usize / element,
-            limit / element,
-        );
+        let banks = 4 * self.target.shared_banks as usize / element;
+        let mut accesses = Accesses::new(banks, self.geometry.threads(), thorough);
+        [written, read].iter().for_each(|it| accesses.add(it));
+        let layout = Layout::choose(&extents, &accesses, limit / element);
         let parcel = |&parts| Parcel {
             dtype,
             parts,
@@ -189,12 +209,20 @@ impl Emitter<'_> {
 
     /// The places of a point: one for all its parts if they make one vector, or one for each.
     fn places(&mut self, parcel: &Parcel, start: usize, point: &Point) -> Vec<Place> {
-        let element: Index = coordinates(point)
-            .iter()
-            .zip(&parcel.layout.pitches)
-            .map(|(at, &pitch)| at * pitch)
-            .sum();
-        let bytes = element.recombined() * self.element_bytes(parcel.dtype, parcel.parts) + start;
+        let (at, size) = (coordinates(point), self.element_bytes(parcel.dtype, parcel.parts));
+        let terms = at.iter().zip(&parcel.layout.pitches).map(|(at, &pitch)| at * pitch);
+        let mut element = terms.sum::<Index>().recombined();
+        if let Some(Swizzle { axis, step, banks }) = parcel.layout.swizzle {
+            // Whole rounds of the banks stay a constant of the access.
+            let rounds = element.offset().min(element.bounds().0).max(0) as usize / banks * banks;
+            let [own, flips] = [element - rounds, (&at[axis] * step).remainder(banks)]
+                .map(|it| self.integer(&(it * size), Type::I32));
+            let flipped = self.builder.binary(BinaryOp::Xor, own, flips);
+            return vec![Place::Shared(flipped, (start + rounds * size) as u32)];
+        } else if self.target.budget.is_some() {
+            element = without_remainders(element);
+        }
+        let bytes = element * size + start;
         let count = if self.geometry.lanes == 1 { 1 } else { parcel.parts.len() };
         (0..count)
             .map(|part| self.in_shared(&(&bytes + part * self.element_bytes(parcel.dtype, &[0]))))

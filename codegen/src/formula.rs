@@ -3,7 +3,7 @@
 use fftsmith_dsl::DType;
 use fftsmith_ir::{Argument, BinaryOp, Comparison, Conversion, Param, Scalar, Type, Value};
 use fftsmith_optimizer::{
-    Action, Buffer, FIRST_INNER, Generator, ITERATION, Index, Step, arithmetic,
+    Action, Buffer, FIRST_INNER, Generator, ITERATION, Index, Stage, Step, arithmetic,
 };
 use rustc_hash::FxHashMap;
 
@@ -12,6 +12,7 @@ use crate::arithmetic::{Pair, Real, ZERO, constant};
 use crate::elementary;
 use crate::emitter::{Emitter, scalar};
 use crate::mapping::{Point, Row};
+use crate::sweep::Dense;
 use crate::tables::Recipe;
 
 /// An index in each lane, or one for all lanes.
@@ -51,6 +52,12 @@ impl Emitter<'_> {
         rows.map(|row| row.resolve(index, &point.at, &count.clone().unwrap_or_default())).collect()
     }
 
+    /// An offset of a stage, if its threads sweep over that array.
+    pub fn swept(&self, number: usize, offset: &Index) -> Option<Dense> {
+        self.geometry.swept[number]?;
+        Dense::of(offset, self.kernel, &self.kernel.stages[number])
+    }
+
     /// For each point in turn, the values of the `wanted` steps.
     pub fn evaluate(
         &mut self,
@@ -58,7 +65,7 @@ impl Emitter<'_> {
         groups: &[Vec<Point>],
         wanted: &[usize],
     ) -> Result<Vec<Vec<Pair>>, CodegenError> {
-        let steps = &self.kernel.stages[number].steps;
+        let Stage { steps, shape, .. } = &self.kernel.stages[number];
         let mut requests = Vec::new();
         for group in groups {
             for (step, _) in steps {
@@ -86,6 +93,16 @@ impl Emitter<'_> {
                         .map(|point| emitter.resolve(index, &rows[&point.bundle], point))
                         .collect()
                 };
+                let locate = |emitter: &Self, offset: &Index| -> Vec<Lanes> {
+                    let Some(dense) = emitter.swept(number, offset) else {
+                        return resolve(emitter, offset);
+                    };
+                    let clamped = |point| {
+                        let (own, last) = emitter.geometry.number(point, shape);
+                        vec![dense.offset(own.lesser(last), shape, emitter.geometry)]
+                    };
+                    group.iter().map(clamped).collect()
+                };
                 values.push(match step {
                     Step::Recall(..) => recalled.by_ref().take(group.len()).collect(),
                     Step::Literal(number) => vec![constant(number.get()); group.len()],
@@ -99,7 +116,7 @@ impl Emitter<'_> {
                             Some(first) => {
                                 let both = pairs.entry((buffer, first)).or_insert_with(|| {
                                     let (offsets, dtype) =
-                                        (resolve(self, first), arithmetic(*dtype, true));
+                                        (locate(self, first), arithmetic(*dtype, true));
                                     offsets
                                         .iter()
                                         .map(|it| self.load(pointer, it, dtype.size() / 2, dtype))
@@ -109,7 +126,7 @@ impl Emitter<'_> {
                                     .map(|pair| [pair[usize::from(first != offset)], ZERO])
                                     .collect()
                             }
-                            None => resolve(self, offset)
+                            None => locate(self, offset)
                                 .iter()
                                 .map(|it| self.load(pointer, it, dtype.size(), *dtype))
                                 .collect(),

@@ -9,16 +9,21 @@ use fftsmith_optimizer::number::divisors;
 use fftsmith_optimizer::{Action, Fastest, Index, Kernel, Stage, Step, lanes};
 
 use crate::CodegenError;
+use crate::banks::{likely_conflicts, suits_first_pass};
 use crate::codelet::operations;
 use crate::emitter::scalar;
 use crate::occupancy::Occupancy;
 use crate::one_core;
+use crate::sweep::{TOLERATED_WASTE, transaction_points, waste};
 
 /// The largest codelet. Larger ones take too long to compile.
 const LARGEST_RADIX: usize = 32;
 
 /// The cost in instructions of moving a point through shared memory.
 const EXCHANGE: f64 = 7.0;
+
+/// The share of shared memory's cycles that conflicts may take under a budget.
+const TOLERATED_CONFLICTS: f64 = 0.07;
 
 /// The threads that a workgroup aims for.
 const THREADS: usize = 128;
@@ -36,8 +41,10 @@ pub(crate) struct Geometry {
     pub bundle_threads: usize,
     /// The bundles that share those threads, which is 1 unless tiles are single points.
     pub sharing: usize,
-    /// The radices of each stage, largest first.
+    /// The radices of each stage, largest first unless the banks want another to start.
     pub radices: Vec<Vec<usize>>,
+    /// For each stage that sweeps over memory, the points of a transaction.
+    pub swept: Vec<Option<usize>>,
     /// The rows of the whole grid.
     pub rows: Index,
     pub groups: Index,
@@ -97,8 +104,18 @@ struct Passes {
     radices: Vec<usize>,
 }
 
+/// The banks of one point, if the threads of a transform lie along its axis and conflicts count.
+fn contested_banks(stage: &Stage, target: &Target) -> Option<usize> {
+    target.budget?;
+    let Action::Transform { axis, .. } = stage.action else { return None };
+    let along = stage.fastest.map_or(axis + 1 == stage.shape.len(), |it| it == Fastest::Axis(axis));
+    Some(target.shared_banks as usize / point_registers(stage)).filter(|&banks| along && banks > 0)
+}
+
 /// The cheapest passes of a transform in which no thread holds more than `most` points.
-fn passes(stage: &Stage, threads: usize, most: usize, codelets: &[f64]) -> Option<Passes> {
+fn passes(stage: &Stage, threads: usize, most: usize, search: &Search) -> Option<Passes> {
+    let (codelets, banks) = (&search.codelets, contested_banks(stage, search.target));
+    let can_start = |radix: usize| banks.is_none_or(|banks| suits_first_pass(radix, banks));
     let Action::Transform { axis, .. } = stage.action else {
         let points = points(stage).div_ceil(threads);
         return Some(Passes {
@@ -114,7 +131,13 @@ fn passes(stage: &Stage, threads: usize, most: usize, codelets: &[f64]) -> Optio
         let options = radices.filter(|&radix| length % radix == 0).filter_map(|&radix| {
             let before = best[lengths.binary_search(&(length / radix)).ok()?].as_ref()?;
             let butterflies = (points(stage) / radix).div_ceil(threads);
-            let per_point = if radix == length { stage.steps.len() as f64 } else { EXCHANGE + 5.5 };
+            let per_point = match radix == length {
+                true if stage.shape[axis] / radix > most && !can_start(radix) => {
+                    stage.steps.len() as f64 + 2.0 * EXCHANGE
+                }
+                true => stage.steps.len() as f64,
+                false => EXCHANGE + 5.5,
+            };
             let cost = before.cost
                 + butterflies as f64 * (codelets[radix] + radix as f64 * per_point + 6.0);
             (butterflies * radix <= most).then_some((cost, butterflies * radix, radix, before))
@@ -131,6 +154,11 @@ fn passes(stage: &Stage, threads: usize, most: usize, codelets: &[f64]) -> Optio
     }
     let mut passes = best.pop()??;
     passes.radices.sort_unstable_by(|a, b| b.cmp(a));
+    if let Some(first @ 1..) = passes.radices.iter().position(|&radix| can_start(radix))
+        && passes.radices.len() > 2
+    {
+        passes.radices[..=first].rotate_right(1);
+    }
     Some(passes)
 }
 
@@ -141,6 +169,7 @@ struct Candidate {
     bundles: usize,
     resident: usize,
     passes: Vec<Passes>,
+    swept: Vec<Option<usize>>,
 }
 
 struct Search<'a> {
@@ -151,6 +180,8 @@ struct Search<'a> {
     all_bundles: usize,
     /// The operations of each codelet.
     codelets: Vec<f64>,
+    /// For each stage that could sweep over memory, the points of a transaction.
+    sweepable: Vec<Option<usize>>,
 }
 
 impl Search<'_> {
@@ -168,7 +199,9 @@ impl Search<'_> {
             let (bytes, all) = (self.tile_bytes(), self.all_bundles);
             return (one_core::bundles(self.kernel, self.target, bytes, all), 1.0);
         }
-        let room = (self.target.unit_shared_bytes as usize / 4).min(32 << 10) / self.tile_bytes();
+        let budget = self.target.budget;
+        let room = budget.map_or(self.target.unit_shared_bytes / 4, |it| it.shared_bytes / 2);
+        let room = (room as usize).min(32 << 10) / self.tile_bytes();
         let most = (2 * THREADS / threads)
             .min(room)
             .min(self.all_bundles.next_multiple_of(least))
@@ -180,6 +213,8 @@ impl Search<'_> {
             let size = (bundles * threads) as f64 / THREADS as f64;
             used(bundles) - 0.04 * (0.5 / size).max(size).min(4.0)
                 + if bundles.is_power_of_two() { 0.01 } else { 0.0 }
+                // A single wave needs no barrier.
+                + if budget.is_some() && threads > 1 && bundles * threads <= wave { 0.08 } else { 0.0 }
         };
         let counts = (least..=most).step_by(least);
         let bundles = counts.max_by(|&a, &b| merit(a).total_cmp(&merit(b))).unwrap_or(least);
@@ -190,11 +225,18 @@ impl Search<'_> {
         let (stages, target) = (&self.kernel.stages, self.target);
         let (bundles, used) = self.bundles(threads);
         (threads * bundles <= target.max_workgroup_size as usize).then_some(())?;
-        let passes = stages.iter().map(|stage| passes(stage, threads, most_points, &self.codelets));
+        let passes = stages.iter().map(|stage| passes(stage, threads, most_points, self));
         let passes: Vec<Passes> = passes.collect::<Option<_>>()?;
         let own = |stage: usize| passes[stage].points * point_registers(&stages[stage]);
+        // The totals of a loop wait through all its stages.
+        let totals = |now: usize| {
+            let accumulates = |&it: &usize| matches!(stages[it].action, Action::Accumulate { .. });
+            (now + 1..stages.len())
+                .find(accumulates)
+                .filter(|_| stages[now].repeated && target.budget.is_some())
+        };
         let held = (0..stages.len())
-            .map(|now| own(now) + self.waiting(now).map(own).sum::<usize>())
+            .map(|now| own(now) + self.waiting(now).chain(totals(now)).map(own).sum::<usize>())
             .max()?;
         let accesses = |number: usize| {
             // A stage that transforms nothing works in the last pass of the one before.
@@ -212,14 +254,26 @@ impl Search<'_> {
             let torn = own.is_none()
                 && all > adjacent
                 && [adjacent, all].iter().any(|&it| (4.0 * share(it)).fract() != 0.0);
+            let swept = self.sweepable[number].filter(|&full| {
+                // A wave's edge cuts a run in two.
+                let wave = target.wave_size as usize;
+                let pieces = match bundles {
+                    1 => adjacent.div_ceil(wave) as f64,
+                    _ => 1.0 + (adjacent - 1) as f64 / wave as f64,
+                };
+                let steps = [adjacent, all, threads, points(&stages[number])];
+                waste(full, adjacent as f64 / pieces, &steps) > TOLERATED_WASTE
+            });
             let per_point = match share(adjacent) {
+                _ if swept.is_some() => EXCHANGE + 4.0,
                 ..0.5 => EXCHANGE + 2.0,
                 share if torn => 32.0 / share,
                 share => 4.0 * (1.0 - share).max(0.0),
             };
-            per_point * passes[number].points as f64
+            (passes[number].cost + per_point * passes[number].points as f64, swept)
         };
-        let work: f64 = (0..stages.len()).map(|it| passes[it].cost + accesses(it)).sum();
+        let (costs, swept): (Vec<f64>, Vec<_>) = (0..stages.len()).map(accesses).unzip();
+        let work: f64 = costs.iter().sum();
 
         if target.wave_size == 1 {
             return Some(self.on_one_core(threads, bundles, work, passes));
@@ -227,7 +281,26 @@ impl Search<'_> {
         let occupancy =
             Occupancy::new(target, threads * bundles, held, bundles * self.tile_bytes());
         let cost = (work + 20.0) * threads as f64 / used * occupancy.slowdown;
-        Some(Candidate { cost, threads, bundles, resident: occupancy.resident, passes })
+        let lost = self.conflicts((bundles > 1).then_some(threads), &passes, &swept);
+        let cost = cost * (1.0 + lost + if lost > TOLERATED_CONFLICTS { 0.5 } else { 0.0 });
+        Some(Candidate { cost, threads, bundles, resident: occupancy.resident, passes, swept })
+    }
+
+    /// The share of shared memory's cycles that conflicts are likely to take, if they count.
+    fn conflicts(
+        &self,
+        shared_row: Option<usize>,
+        passes: &[Passes],
+        swept: &[Option<usize>],
+    ) -> f64 {
+        let (mut lost, mut exchanges) = (0.0, swept.iter().flatten().count());
+        for (stage, passes) in self.kernel.stages.iter().zip(passes) {
+            exchanges += passes.radices.len().saturating_sub(1);
+            if let Some(banks) = contested_banks(stage, self.target) {
+                lost += likely_conflicts(&passes.radices, banks, shared_row);
+            }
+        }
+        lost / (lost + 2.0 * exchanges.max(1) as f64)
     }
 
     /// Where threads take turns, only a codelet that outgrows the registers costs more.
@@ -241,7 +314,7 @@ impl Search<'_> {
         let points = passes.iter().map(|it| it.points).max().unwrap_or(1);
         let pressure = ((8 * points) as f64 / f64::from(self.target.thread_registers)).max(1.0);
         let cost = (work + 20.0) * threads as f64 * (0.8 + 0.2 * pressure);
-        Candidate { cost, threads, bundles, resident: 1, passes }
+        Candidate { cost, threads, bundles, resident: 1, swept: vec![None; passes.len()], passes }
     }
 
     /// The stages whose whole results wait in registers while stage `now` runs.
@@ -270,7 +343,13 @@ impl Geometry {
         let all_bundles = rows.as_usize().unwrap_or(1 << 40).div_ceil(lanes);
         let cost = |radix| operations(radix) as f64 + one_core::overflow(kernel, target, radix);
         let codelets = (0..=LARGEST_RADIX).map(cost).collect();
-        let search = Search { kernel, target, lanes, all_bundles, codelets };
+        let mut search =
+            Search { kernel, target, lanes, all_bundles, codelets, sweepable: Vec::new() };
+        // A further exchange is cheap where a second workgroup can work meanwhile.
+        let tile_bytes = search.tile_bytes();
+        let small = target.budget.is_some_and(|it| tile_bytes <= 2 * it.shared_bytes as usize);
+        let sweepable = |stage| transaction_points(kernel, stage, target).filter(|_| small);
+        search.sweepable = kernel.stages.iter().map(sweepable).collect();
 
         let largest = kernel.stages.iter().map(points).max().unwrap_or(1);
         let mut options: Vec<(usize, usize)> = Vec::new();
@@ -305,15 +384,28 @@ impl Geometry {
             bundle_threads: best.threads,
             sharing,
             radices: best.passes.into_iter().map(|passes| passes.radices).collect(),
+            swept: best.swept,
             groups: rows.ceiling(bundles * lanes),
             rows,
             // Long formulas need registers that this model does not count.
-            resident: if longest > 24 { best.resident.div_ceil(2) } else { best.resident },
+            resident: if longest > 24 && target.budget.is_none() {
+                best.resident.div_ceil(2)
+            } else {
+                best.resident
+            },
         })
     }
 
-    /// The threads of a workgroup.
+    /// The threads of a workgroup. Each step of a sweep is whole transactions.
     pub fn threads(&self) -> usize {
+        self.swept
+            .iter()
+            .flatten()
+            .fold(self.bundled_threads(), |all, &it| all.next_multiple_of(it))
+    }
+
+    /// Those of them that belong to a bundle.
+    pub fn bundled_threads(&self) -> usize {
         self.bundles / self.sharing * self.bundle_threads
     }
 

@@ -13,13 +13,16 @@ mod exchange;
 mod formula;
 mod geometry;
 mod integers;
+mod liveness;
 mod mapping;
 mod occupancy;
 mod one_core;
+mod order;
 mod pointwise;
 mod roots;
 mod stages;
 mod stores;
+mod sweep;
 mod tables;
 mod transform;
 

@@ -40,6 +40,14 @@ impl Geometry {
     pub fn points(&self, shape: &[usize], order: Order) -> Vec<Point> {
         let thread = Index::variable(THREAD, self.threads());
         let size: usize = shape.iter().product();
+        // The threads that only a sweep needs repeat the last of the others.
+        let (thread, spare) = match order {
+            Order::Bundled(_) if self.threads() > self.bundled_threads() => {
+                let last = self.bundled_threads() - 1;
+                (thread.clone().lesser(last), Some(-&thread + last))
+            }
+            _ => (thread, None),
+        };
         let (bundle, first, step, count) = match order {
             Order::Bundled(Some(Fastest::Rows)) if self.sharing == 1 => (
                 Some(thread.remainder(self.bundles)),
@@ -65,7 +73,9 @@ impl Geometry {
         let point = |start: usize| {
             let number = &first + start;
             let guard = -&number + (count - 1);
-            let guard = if guard.bounds().0 >= 0 { Index::default() } else { guard };
+            let open = Some(guard).filter(|guard| guard.bounds().0 < 0);
+            let guard = open.into_iter().chain(spare.clone()).reduce(Index::lesser);
+            let guard = guard.unwrap_or_default();
             let number = number.lesser(count - 1);
             let (bundle, number) = match &bundle {
                 Some(bundle) => (bundle.clone(), number),
@@ -76,6 +86,20 @@ impl Geometry {
             Point { bundle, at, guard }
         };
         (0..count).step_by(step).map(point).collect()
+    }
+
+    /// The workgroup's first row.
+    pub fn first_row(&self) -> Index {
+        Index::variable(GROUP, &self.groups) * (self.bundles * self.lanes)
+    }
+
+    /// The number of its last row that is within the grid, from the first.
+    pub fn last_row(&self) -> Index {
+        let size = self.bundles * self.lanes;
+        match &self.groups * size == self.rows {
+            true => (size - 1).into(),
+            false => (&self.rows - 1 - self.first_row()).lesser(size - 1).greater(0),
+        }
     }
 }
 
@@ -90,12 +114,7 @@ pub(crate) struct Row {
 impl Row {
     /// The rows in the lanes of a bundle.
     pub fn of(bundle: &Index, kernel: &Kernel, geometry: &Geometry) -> Vec<Self> {
-        let size = geometry.bundles * geometry.lanes;
-        let first = Index::variable(GROUP, &geometry.groups) * size;
-        let last = match &geometry.groups * size == geometry.rows {
-            true => (size - 1).into(),
-            false => (&geometry.rows - 1 - &first).lesser(size - 1).greater(0),
-        };
+        let (first, last) = (geometry.first_row(), geometry.last_row());
         let extents: Vec<Index> = kernel.grid.iter().map(|axis| axis.1.clone()).collect();
         let row = |lane: usize| {
             let number = bundle * geometry.lanes + lane;

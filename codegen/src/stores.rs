@@ -42,6 +42,8 @@ impl Emitter<'_> {
             }
             let partner = stores.iter().position(|second| follows(store, second));
             let pointer = self.buffer(&store.buffer, true)?;
+            let (dense, shape) =
+                (self.swept(number, &store.offset), &self.kernel.stages[number].shape);
             for (point, values) in groups.iter().flatten().zip(&values) {
                 let lanes = match partner {
                     Some(second) => self.for_memory(
@@ -57,11 +59,19 @@ impl Emitter<'_> {
                     let guard = Some(resolve(&store.guard))
                         .filter(|guard| guard.bounds().0 < 0)
                         .unwrap_or_default();
-                    let guards = [row.guard.clone(), point.guard.clone(), guard];
+                    let (within, offset) = match dense {
+                        Some(dense) => {
+                            let (own, last) = self.geometry.number(point, shape);
+                            let within = Some(last - &own).filter(|_| row.guard.bounds().0 < 0);
+                            (within.unwrap_or_default(), dense.offset(own, shape, self.geometry))
+                        }
+                        None => (row.guard.clone(), resolve(&store.offset)),
+                    };
+                    let guards = [within, point.guard.clone(), guard];
                     writes.push(Write {
                         guards,
                         pointer,
-                        bytes: resolve(&store.offset) * dtype(store).size(),
+                        bytes: offset * dtype(store).size(),
                         value,
                         ready,
                     });

@@ -121,7 +121,7 @@ impl Emitter<'_> {
         let recalls = stage.steps.iter().any(|step| matches!(step.0, Step::Recall(..)));
         let threads = self.geometry.bundle_threads;
         let ragged = is_ragged(stage, adjacent(stage, pass.radix, first, threads), self.target);
-        let mut inputs = if ragged && !recalls {
+        let mut inputs = if ragged && !recalls || self.geometry.swept[number].is_some() {
             let staged = self.hold(number, value)?;
             self.fetch_all(staged, pass.inputs())?
         } else {

@@ -30,7 +30,8 @@ pub struct Target {
     /// The width in bytes of the vectors in which one thread computes neighbouring transforms, or
     /// 0 if the threads of a wave are the lanes.
     pub vector_bytes: u32,
-    /// Whether arithmetic on two `F32` lanes takes one instruction.
+    /// Whether arithmetic on two `F32` lanes takes one instruction: always if it is packed, and
+    /// often if the processor issues two operations at once.
     pub packed_f32: bool,
     /// Whether there are conversions between `F32` and binary16.
     pub half_floats: bool,
