@@ -139,7 +139,7 @@ impl Gpu {
         Ok(Self { processor, family, settings, units, register_kib })
     }
 
-    /// Version 6 needs ROCm 6.3, so only generic processors get it: version 5 has none.
+    /// Older runtimes refuse version 6, so only generic processors get it: version 5 has none.
     pub(crate) fn code_object_version(&self) -> u64 {
         if self.processor.ends_with("-generic") { 6 } else { 5 }
     }
