@@ -45,7 +45,7 @@ extension:
 wheel: $(VENV)/ready
 	@sh scripts/install.sh llvm
 	$(PYTHON) -m pip install --quiet 'maturin[patchelf]>=1.9,<2'
-	rm -f python/fftsmith/_native.abi3.so "$(TARGET)"/wheels/fftsmith-*.whl
+	rm -f "$(TARGET)"/wheels/fftsmith-*.whl
 	cd python && PATH="$(abspath $(VENV))/bin:$$PATH" maturin build --profile $(or $(PROFILE),release)
 
 # Installs the wheel in a new environment outside the checkout, and runs the README's example.

@@ -46,7 +46,8 @@ def main() -> None:
             }
             expected = np.fft.fft(host)
             for name, call in calls.items():
-                found = np.array(call().tolist())
+                found = call()
+                found = found.get() if isinstance(found, cupy.ndarray) else found.cpu().numpy()
                 if np.linalg.norm(found - expected) > 1e-6 * np.linalg.norm(expected):
                     raise SystemExit(f"{name} is wrong for {shape}")
             samples = [[sample(call) for call in calls.values()] for _ in range(SAMPLES)]

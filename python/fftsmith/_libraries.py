@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import numbers
 import sys
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+
+# The owner of new memory, with its capsule or, which is quicker, its address.
+_Allocation: TypeAlias = tuple[Any, object]
 
 _VERSION = (1, 0)
 _DEFAULT_STREAMS = {2: 1, 13: 1, 10: 0}  # By DLPack's device type: CUDA, CUDA managed, ROCm.
@@ -35,14 +38,19 @@ class Library:
         xp = x.__array_namespace__()
         return xp.astype(x, xp.float64)
 
-    def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> _Allocation:
         """A new row-major array on the device of `like`."""
         if hasattr(like, "__array_namespace__"):
             xp = like.__array_namespace__()
-            return xp.empty(shape, dtype=getattr(xp, dtype), device=like.device)
+            x = xp.empty(shape, dtype=getattr(xp, dtype), device=like.device)
+            return x, self.write(x)
         if like.__dlpack_device__()[0] not in _DEFAULT_STREAMS:
-            return np.empty(shape, dtype)
+            return NUMPY.empty(like, shape, dtype)
         raise TypeError(f"cannot allocate a {type(like).__name__}: it has no __array_namespace__")
+
+    def workspace(self, like: Any, size: int) -> _Allocation:
+        """So many bytes on the device of `like`."""
+        return self.empty(like, (size,), "uint8")
 
     def stream(self, ordinal: int) -> int | None:
         """The handle of the current stream of a GPU."""
@@ -77,8 +85,9 @@ class NumPy(Library):
             raise TypeError(f"there are no transforms of {x.dtype}; convert it to double precision")
         return x.astype(np.float64)
 
-    def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
-        return np.empty(shape, dtype)
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> _Allocation:
+        x = np.empty(shape, dtype)
+        return x, x.__dlpack__()
 
     def scalar(self, number: complex, dtype: str) -> Any:
         """A number as an array without axes."""
@@ -90,6 +99,7 @@ class CuPy(Library):
 
     def __init__(self, cupy: Any) -> None:
         self._cupy = cupy
+        self._current_device = cupy.cuda.runtime.getDevice
 
     def read(self, x: Any) -> object:
         # The kernels run on the current stream, so there is nothing to wait for.
@@ -99,9 +109,19 @@ class CuPy(Library):
         with x.device:
             return x.astype("float64")
 
-    def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> _Allocation:
+        if like.data.device_id == self._current_device():
+            x = self._cupy.ndarray(shape, dtype)
+            return x, x.data.ptr
         with like.device:
-            return self._cupy.ndarray(shape, dtype)
+            return self.empty(like, shape, dtype)
+
+    def workspace(self, like: Any, size: int) -> _Allocation:
+        if like.data.device_id == self._current_device():
+            memory = self._cupy.cuda.alloc(size)
+            return memory, memory.ptr
+        with like.device:
+            return self.workspace(like, size)
 
     def stream(self, ordinal: int) -> int:
         handle: int = self._cupy.cuda.get_current_stream(ordinal).ptr
@@ -137,8 +157,9 @@ class Torch(Library):
             return x.to(torch.complex64)
         return x.to(torch.float32 if x.is_floating_point() else torch.float64)
 
-    def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
-        return self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=like.device)
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> _Allocation:
+        x = like.new_empty(shape, dtype=getattr(self._torch, dtype))
+        return x, x.data_ptr()
 
     def stream(self, ordinal: int) -> int:
         if self._raw_stream is not None:

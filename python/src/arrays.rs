@@ -1,11 +1,11 @@
 //! Python's objects as arrays. What differs between array libraries is in `_libraries.py`.
 
-use fftsmith::{DType, Port};
+use fftsmith::{DType, Layout, Port};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use pyo3::types::{PyDict, PyInt, PyList, PyString, PyTuple};
 
 use crate::dlpack::Tensor;
 use crate::place::Place;
@@ -85,16 +85,39 @@ impl<'py> Library<'py> {
         }
     }
 
-    /// A new array on the device of `like`, from the allocator of the current stream.
+    /// A new row-major array on the device of `like`, from the allocator of the current stream.
     pub fn empty(
         &self,
-        like: Option<&Bound<'py, PyAny>>,
-        shape: &[usize],
+        like: Option<&Array<'py>>,
         dtype: DType,
+        layout: &Layout,
     ) -> PyResult<Array<'py>> {
         let py = self.0.py();
-        let arguments = (like, PyTuple::new(py, shape)?, dtype.name());
-        self.input(&self.0.call_method1(intern!(py, "empty"), arguments)?)?.writable()
+        let arguments =
+            (like.map(|it| &it.object), PyTuple::new(py, layout.shape())?, dtype.name());
+        self.allocated(self.0.call_method1(intern!(py, "empty"), arguments)?, like, dtype, layout)
+    }
+
+    /// The same for bytes, whose owner need not be an array.
+    pub fn workspace(&self, like: Option<&Array<'py>>, layout: &Layout) -> PyResult<Array<'py>> {
+        let arguments = (like.map(|it| &it.object), layout.buffer_len());
+        let allocation = self.0.call_method1(intern!(self.0.py(), "workspace"), arguments)?;
+        self.allocated(allocation, like, DType::Uint8, layout)
+    }
+
+    fn allocated(
+        &self,
+        allocation: Bound<'py, PyAny>,
+        like: Option<&Array<'py>>,
+        dtype: DType,
+        layout: &Layout,
+    ) -> PyResult<Array<'py>> {
+        let (object, memory): (_, Bound<'py, PyAny>) = allocation.extract()?;
+        let tensor = match like.filter(|_| memory.is_instance_of::<PyInt>()) {
+            Some(like) => Tensor::at(memory.extract()?, like.tensor.place, dtype, layout.clone()),
+            None => Tensor::of(&memory)?,
+        };
+        Array { object, library: self.clone(), tensor, _capsule: memory }.writable()
     }
 
     /// The handle of the current stream on a GPU, if the library has such a thing.

@@ -2,13 +2,13 @@
 //!
 //! No lock is held while Python or the compiler runs, or while a plan is dropped.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 
 use fftsmith::{DType, Device, Graph, Layout, Plan};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use rustc_hash::FxHashMap;
 
 use crate::arrays::Array;
 use crate::errors::{exception, graph_error};
@@ -26,14 +26,14 @@ pub type Tracer<'a> = dyn Fn(&[Array<'_>]) -> PyResult<Graph> + 'a;
 pub struct Cache<K> {
     /// The most recently used is last.
     traces: Mutex<Vec<(K, Arc<Trace>)>>,
-    calls: Mutex<HashMap<Call<K>, Arc<Ready>>>,
+    calls: Mutex<FxHashMap<Call<K>, Arc<Ready>>>,
     latest: Mutex<Option<Arc<Ready>>>,
 }
 
 /// A graph, and its plan on each device.
 pub struct Trace {
     pub graph: Graph,
-    plans: Mutex<HashMap<Place, Plan>>,
+    plans: Mutex<FxHashMap<Place, Plan>>,
 }
 
 /// All that decides how a call is launched.

@@ -60,6 +60,12 @@ pub struct Tensor {
 }
 
 impl Tensor {
+    /// Writable memory at an address, for a layout that has no offset.
+    pub fn at(start: usize, place: Place, dtype: DType, layout: Layout) -> Self {
+        let span = start..start.saturating_add(layout.buffer_len() * dtype.size());
+        Self { place, dtype, layout, start, span, is_writable: true }
+    }
+
     /// Reads a capsule without consuming it, so that its own destructor releases the array.
     pub fn of(capsule: &Bound<'_, PyAny>) -> PyResult<Self> {
         let capsule = capsule.cast::<PyCapsule>()?;
@@ -93,29 +99,25 @@ impl Tensor {
             _ => &[],
         };
         let shape: Vec<_> = numbers(raw.shape).iter().map(|&it: &i64| it as usize).collect();
-        let packed = Layout::contiguous(&shape).map_err(exception)?;
-        let first = raw.data.expose_provenance().wrapping_add(raw.byte_offset as usize);
         if shape.contains(&0) {
-            return Ok(Self {
-                place,
-                dtype,
-                layout: packed,
-                start: first,
-                span: 0..0,
-                is_writable,
-            });
+            let layout = Layout::contiguous(&shape).map_err(exception)?;
+            return Ok(Self { is_writable, ..Self::at(0, place, dtype, layout) });
         }
 
-        let mut strides = packed.strides().to_vec();
-        if !raw.strides.is_null() {
-            for ((stride, &given), &extent) in
-                strides.iter_mut().zip(numbers(raw.strides)).zip(&shape)
-            {
+        // A stride that is missing or never used is that of a row-major array.
+        let given = if raw.strides.is_null() { &[] } else { numbers(raw.strides) };
+        let (mut strides, mut packed) = (vec![0; shape.len()], 1_isize);
+        for (axis, &extent) in shape.iter().enumerate().rev() {
+            strides[axis] = match given.get(axis) {
                 // CuPy divides a negative stride in bytes as if it were unsigned.
-                let given = (given as isize).wrapping_mul(size as isize) / size as isize;
-                *stride = if extent > 1 { given } else { *stride };
-            }
+                Some(&it) if extent > 1 => {
+                    (it as isize).wrapping_mul(size as isize) / size as isize
+                }
+                _ => packed,
+            };
+            packed = packed.saturating_mul(extent as isize);
         }
+        let first = raw.data.expose_provenance().wrapping_add(raw.byte_offset as usize);
         let backwards = shape.iter().zip(&strides).filter(|(_, stride)| **stride < 0);
         let below = backwards
             .map(|(extent, stride)| (extent - 1).saturating_mul(stride.unsigned_abs()))

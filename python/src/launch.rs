@@ -7,7 +7,7 @@
 use std::hash::Hash;
 use std::ptr::with_exposed_provenance_mut;
 
-use fftsmith::{Buffer, DType, Device, Error, Input, Layouts, Output, Prepared, Queue, View};
+use fftsmith::{Buffer, Device, Error, Input, Layout, Layouts, Output, Prepared, Queue, View};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyEllipsis, PyTuple};
@@ -27,7 +27,9 @@ pub struct Ready {
     pub specimen: Specimen,
     device: Device,
     prepared: Prepared,
-    shapes: Vec<Vec<usize>>,
+    /// The layouts of new arrays for the results, and of the bytes that hold the workspace.
+    results: Vec<Layout>,
+    workspace: Option<Layout>,
     route: Route,
 }
 
@@ -53,9 +55,10 @@ pub fn call<'py, K: Clone + Eq + Hash>(
         return Err(PyValueError::new_err("`out` is empty"));
     }
     let outputs = outputs.unwrap_or_default();
-    let (place, library, like) = match leader(inputs, &outputs)? {
-        Some(array) => (array.tensor.place, array.library.clone(), Some(&array.object)),
-        None => (Place::Cpu, Library::numpy(py)?, None),
+    let like = leader(inputs, &outputs)?;
+    let (place, library) = match like {
+        Some(array) => (array.tensor.place, array.library.clone()),
+        None => (Place::Cpu, Library::numpy(py)?),
     };
     let tensors = inputs.iter().chain(&outputs).map(|array| &array.tensor);
     let arrays = tensors.map(|tensor| (tensor.dtype, tensor.layout.clone())).collect();
@@ -68,14 +71,11 @@ pub fn call<'py, K: Clone + Eq + Hash>(
 
     let mut fresh = Vec::new();
     if ready.route == Route::Fresh {
-        for (port, shape) in ready.specimen.graph.outputs().iter().zip(&ready.shapes) {
-            fresh.push(library.empty(like, shape, port.dtype())?);
+        for (port, layout) in ready.specimen.graph.outputs().iter().zip(&ready.results) {
+            fresh.push(library.empty(like, port.dtype(), layout)?);
         }
     }
-    let workspace = match ready.prepared.workspace_bytes() {
-        0 => None,
-        bytes => Some(library.empty(like, &[bytes + WORKSPACE_ALIGNMENT], DType::Uint8)?),
-    };
+    let workspace = ready.workspace.as_ref().map(|it| library.workspace(like, it)).transpose()?;
     let stream = library.stream(place)?;
     let written = if fresh.is_empty() { &outputs } else { &fresh };
     let [from, to] = [inputs, written].map(|it| Vec::from_iter(it.iter().map(|it| &it.tensor)));
@@ -158,11 +158,19 @@ impl Ready {
         }
         let device = call.place.device(py)?;
         let plan = trace.plan(call.place, &device)?;
-        let prepared = py.detach(|| plan.prepare_without_workspace(&[], &layouts));
+        let prepared =
+            py.detach(|| plan.prepare_without_workspace(&[], &layouts)).map_err(exception)?;
+
+        let contiguous = |shape: &[usize]| Layout::contiguous(shape).map_err(exception);
+        let results = shapes.iter().map(|shape| contiguous(shape)).collect::<PyResult<_>>()?;
+        let workspace = match prepared.workspace_bytes() {
+            0 => None,
+            bytes => Some(contiguous(&[bytes + WORKSPACE_ALIGNMENT])?),
+        };
 
         let layouts = inputs.iter().chain(outputs).map(|(_, layout)| layout.clone()).collect();
         let specimen = Specimen { graph: graph.clone(), place: Some(call.place), layouts };
-        Ok(Self { specimen, device, prepared: prepared.map_err(exception)?, shapes, route })
+        Ok(Self { specimen, device, prepared, results, workspace, route })
     }
 
     /// Queues the kernels on a stream, or without one on the default stream, and then waits.

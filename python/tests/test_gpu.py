@@ -73,6 +73,7 @@ def test_views_out_and_overlap(gpu):
         rows = gpu.put(x)
         assert_close(gpu.get(fft(rows, out=out(rows))), np.fft.fft(x))
     assert tuple(fft(gpu.put(x)[:0]).shape) == (0, 33)
+    assert tuple(fftsmith.kernel(lambda x: fftsmith.sum(x))(gpu.put(x)).shape) == ()
 
 
 # The long prime needs several kernels and a workspace.

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import sys
-from contextlib import nullcontext
 from ctypes import POINTER, byref, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
 from types import SimpleNamespace
 
@@ -79,7 +78,7 @@ class Array:
         return part
 
     def __dlpack_device__(self):
-        return (ROCM, self.ordinal)
+        return (ROCM, self.device)
 
     def __dlpack__(self, stream=None):
         self.asked_for.append(stream)
@@ -97,10 +96,6 @@ class Array:
         )
         return new_capsule(ctypes.addressof(self.tensor), b"dltensor", None)
 
-    @property
-    def ordinal(self):
-        return self.device
-
     def __array_namespace__(self):
         return SimpleNamespace(empty=Array, uint8="u1", float32="f4", complex64="c8")
 
@@ -117,14 +112,16 @@ def cupy(monkeypatch):
     """Stands in for CuPy, with a current stream that does not wait for the default one."""
 
     class ndarray(Array):
-        ordinal = 0
-
         def __init__(self, shape, dtype, device=0):
             super().__init__(shape, dtype)
-            self.device = nullcontext()
+            self.data = SimpleNamespace(ptr=self.address, device_id=0)
 
     stream = SimpleNamespace(ptr=new_stream())
-    cuda = SimpleNamespace(get_current_stream=lambda ordinal: stream)
+    cuda = SimpleNamespace(
+        get_current_stream=lambda ordinal: stream,
+        alloc=lambda size: ndarray(size, "uint8").data,
+        runtime=SimpleNamespace(getDevice=lambda: 0),
+    )
     module = SimpleNamespace(ndarray=ndarray, cuda=cuda, stream=stream.ptr)
     monkeypatch.setitem(sys.modules, "cupy", module)
     return module
