@@ -169,6 +169,7 @@ impl Gpu {
             packed_f32: family.packed_f32,
             half_floats: true,
             aligned_access: true,
+            relay_bytes: 0,
             // Room for four waves on a SIMD, and for two workgroups on a compute unit.
             budget: Some(Budget {
                 thread_registers: 128,

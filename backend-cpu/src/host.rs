@@ -46,6 +46,7 @@ pub fn target() -> Target {
         packed_f32: false,
         half_floats: false,
         aligned_access: false,
+        relay_bytes: 0,
         budget: None,
     }
 }

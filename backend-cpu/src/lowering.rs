@@ -232,6 +232,9 @@ impl Lowering<'_> {
                 Statement::Store(place, value) => self.store(place, value),
                 // Only a workgroup of one thread has barriers left.
                 Statement::Barrier => {}
+                Statement::Ticket(..) | Statement::Role(_) => {
+                    unreachable!("the verifier refuses it")
+                }
                 Statement::If { condition, ref body, ref merges } => {
                     self.conditional(condition, body, merges);
                 }

@@ -112,7 +112,10 @@ fn timing(statement: &Statement, stores: bool, facts: &Facts) -> Timing {
         },
         Statement::If { .. } if !stores => Timing::Load,
         Statement::If { .. } | Statement::Store(..) => Timing::Store,
-        Statement::Barrier | Statement::Loop { .. } => Timing::InOrder,
+        Statement::Barrier
+        | Statement::Loop { .. }
+        | Statement::Ticket(..)
+        | Statement::Role(_) => Timing::InOrder,
     }
 }
 

@@ -20,6 +20,9 @@ impl<'c, V: Vendor> Lowering<'_, 'c, V> {
         // the first result in registers all the while.
         let first = *self.loaded.entry(place).or_insert(self.barriers);
         let address = self.address(place, if first < self.barriers { self.barriers } else { 0 })?;
+        if let Some(hinted) = self.hinted(place, ty, false) {
+            return self.load_hinted(hinted, address, ty);
+        }
         let value = emitter.builder.build_load(emitter.type_of(ty), address, "")?;
         let load = value.as_instruction_value().expect("the builder never folds a load");
         load.set_alignment(ty.size()).map_err(Error::llvm)?;
@@ -31,8 +34,12 @@ impl<'c, V: Vendor> Lowering<'_, 'c, V> {
     }
 
     pub(crate) fn store(&mut self, place: Place, value: Value) -> Result<(), Error> {
-        let store = self.emitter.builder.build_store(self.address(place, 0)?, self.get(value))?;
-        store.set_alignment(self.kernel.type_of(value).size()).map_err(Error::llvm)
+        let (address, ty) = (self.address(place, 0)?, self.kernel.type_of(value));
+        if let Some(hinted) = self.hinted(place, ty, true) {
+            return self.store_hinted(hinted, address, self.get(value));
+        }
+        let store = self.emitter.builder.build_store(address, self.get(value))?;
+        store.set_alignment(ty.size()).map_err(Error::llvm)
     }
 
     /// `pointer` plus an unsigned `I32` or a signed `I64`.
@@ -123,7 +130,7 @@ impl<'c, V: Vendor> Lowering<'_, 'c, V> {
         Ok(unsafe { self.emitter.builder.build_gep(byte, to, &[bytes], "") }?)
     }
 
-    fn is_read_only(&self, pointer: Value) -> bool {
+    pub(crate) fn is_read_only(&self, pointer: Value) -> bool {
         match self.definition(pointer) {
             Some(&Op::Param(number)) => self.kernel.params[number as usize] == Param::ReadOnly,
             Some(&Op::Offset(base, _)) => self.is_read_only(base),

@@ -9,7 +9,9 @@ mod injection;
 mod lowering;
 mod operations;
 mod pipeline;
+mod relay;
 mod setup;
+mod streaming;
 mod vendor;
 
 pub use emitter::Emitter;
@@ -17,4 +19,4 @@ pub use error::Error;
 pub use injection::{Fault, Refusal, assemble, compile_ir, line_of};
 pub use pipeline::{Listing, listing, machine_code};
 pub use setup::{Setup, version};
-pub use vendor::{Machine, ScalarBase, Vendor};
+pub use vendor::{Machine, ScalarBase, Streamed, Vendor};

@@ -57,7 +57,7 @@ impl<'a, 'c, V: Vendor> Lowering<'a, 'c, V> {
         self.definitions[value.index()]
     }
 
-    fn statements(&mut self, block: &'a Block) -> Result<(), Error> {
+    pub(crate) fn statements(&mut self, block: &'a Block) -> Result<(), Error> {
         block.iter().try_for_each(|statement| match statement {
             Statement::Let(value, op) => {
                 self.values[value.index()] = Some(self.op(op, self.kernel.type_of(*value))?);
@@ -73,6 +73,11 @@ impl<'a, 'c, V: Vendor> Lowering<'a, 'c, V> {
             Statement::Loop { count, index, carried, body } => {
                 self.repeat(*count, *index, carried, body)
             }
+            Statement::Ticket(value, counter) => {
+                self.values[value.index()] = Some(self.raise(*counter)?.into());
+                Ok(())
+            }
+            Statement::Role(role) => self.role(role),
         })
     }
 
@@ -186,12 +191,12 @@ impl<'a, 'c, V: Vendor> Lowering<'a, 'c, V> {
         Ok(())
     }
 
-    fn new_block(&self, name: &str) -> BasicBlock<'c> {
+    pub(crate) fn new_block(&self, name: &str) -> BasicBlock<'c> {
         self.emitter.context.append_basic_block(self.emitter.function, name)
     }
 
     /// Goes on in `block`, which is laid out next, and gives the block that was left.
-    fn enter(&mut self, block: BasicBlock<'c>) -> BasicBlock<'c> {
+    pub(crate) fn enter(&mut self, block: BasicBlock<'c>) -> BasicBlock<'c> {
         block.move_after(self.block).expect("both blocks are in the function");
         self.emitter.builder.position_at_end(block);
         self.hidden.clear();

@@ -25,6 +25,19 @@ pub struct ScalarBase {
     pub constraint: &'static str,
 }
 
+/// A global access to data that is not wanted again soon.
+#[derive(Clone, Copy)]
+pub struct Streamed {
+    /// Whether it is a store.
+    pub stores: bool,
+    /// Whether nothing writes there during the launch.
+    pub read_only: bool,
+    /// The width of each word that moves: 32 or 64.
+    pub bits: u32,
+    /// The number of those words: 1 or 2.
+    pub words: u32,
+}
+
 /// One processor of one vendor.
 pub trait Vendor {
     /// The form in which the vendor's tools take machine code.
@@ -33,6 +46,8 @@ pub trait Vendor {
     const THREAD_ID: &str;
     /// The intrinsic that gives the workgroup's number on the first axis.
     const GROUP_ID: &str;
+    /// The synchronization scope of a launch's threads. LLVM's widest, which has no name, serves.
+    const DEVICE_SCOPE: &str = "";
 
     /// What must happen once in a process before LLVM can compile for this vendor.
     fn setup() -> &'static Setup;
@@ -51,6 +66,12 @@ pub trait Vendor {
 
     /// Adds the variable that is the workgroup's shared memory.
     fn shared_memory<'c>(&self, emitter: &Emitter<'c>, bytes: u32) -> GlobalValue<'c>;
+
+    /// The text and the constraints of inline assembly for an access that tells the caches so. Its
+    /// operands are the words and then the address.
+    fn streamed(&self, _access: Streamed) -> Option<(String, String)> {
+        None
+    }
 
     /// Emits a barrier that also orders the workgroup's loads and stores.
     fn barrier(&self, emitter: &Emitter) -> Result<(), Error>;

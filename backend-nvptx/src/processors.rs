@@ -99,6 +99,8 @@ impl Gpu {
             packed_f32: false,
             half_floats: true,
             aligned_access: true,
+            // A third of the H100's 50 MiB of L2, as measured. No other GPU has been.
+            relay_bytes: if self.processor.name == "sm_90" { 17 << 20 } else { 0 },
             budget: None,
         }
     }

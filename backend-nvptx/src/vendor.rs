@@ -1,6 +1,6 @@
 //! How a kernel is spelled for LLVM's NVPTX target.
 
-use fftsmith_backend_llvm::{Emitter, Error, Machine, ScalarBase, Setup, Vendor};
+use fftsmith_backend_llvm::{Emitter, Error, Machine, ScalarBase, Setup, Streamed, Vendor};
 use fftsmith_ir::{Kernel, Target};
 use inkwell::llvm_sys::LLVMCallConv;
 use inkwell::targets::FileType;
@@ -22,6 +22,7 @@ impl Vendor for Gpu {
     const OUTPUT: FileType = FileType::Assembly;
     const THREAD_ID: &str = "llvm.nvvm.read.ptx.sreg.tid.x";
     const GROUP_ID: &str = "llvm.nvvm.read.ptx.sreg.ctaid.x";
+    const DEVICE_SCOPE: &str = "device";
 
     fn setup() -> &'static Setup {
         &SETUP
@@ -59,6 +60,19 @@ impl Vendor for Gpu {
     /// An external array without a size is dynamic, the only kind that can pass 48 KiB.
     fn shared_memory<'c>(&self, emitter: &Emitter<'c>, _bytes: u32) -> GlobalValue<'c> {
         emitter.shared_array(0)
+    }
+
+    /// `.cs` makes the lines the first to be evicted.
+    fn streamed(&self, access: Streamed) -> Option<(String, String)> {
+        let Streamed { stores, read_only, bits, words } = access;
+        let (vector, data) = if words == 1 { ("", "$0") } else { (".v2", "{$0, $1}") };
+        let text = match (stores, if read_only { ".nc" } else { "" }) {
+            (true, _) => format!("st.global.cs{vector}.b{bits} [${words}], {data};"),
+            (false, path) => format!("ld.global.cs{path}{vector}.b{bits} {data}, [${words}];"),
+        };
+        let word =
+            format!("{}{},", if stores { "" } else { "=" }, if bits == 32 { 'r' } else { 'l' });
+        Some((text, word.repeat(words as usize) + "l"))
     }
 
     /// `bar.sync` orders memory by itself.

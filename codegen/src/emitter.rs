@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use fftsmith_dsl::DType;
 use fftsmith_ir::{Argument, Builder, Expr, Kernel, Param, Scalar, Target, Type, Value};
-use fftsmith_optimizer::{Action, Buffer, Index, Kernel as Scheduled, arithmetic};
+use fftsmith_optimizer::{Action, Buffer, Index, Kernel as Scheduled, Leg, arithmetic};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::CodegenError;
@@ -38,8 +38,11 @@ pub(crate) struct Emitter<'a> {
     pub unfenced_loads: bool,
     /// The stored form of each lane of a value that has one, so that moving it converts nothing.
     pub stored_forms: FxHashMap<(Value, DType), Vec<Value>>,
+    /// In a relay: the kernel's part, and what stands for the number of the workgroup.
+    pub leg: Option<(&'a Leg, Value)>,
     tables: &'a mut Tables,
-    arguments: Vec<Argument>,
+    /// This kernel's arguments, with the numbers of their parameters.
+    pub arguments: Vec<(Argument, u32)>,
 }
 
 impl<'a> Emitter<'a> {
@@ -59,6 +62,7 @@ impl<'a> Emitter<'a> {
             iteration: None,
             unfenced_loads: false,
             stored_forms: FxHashMap::default(),
+            leg: None,
             tables,
             arguments: Vec::new(),
         }
@@ -84,14 +88,17 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn argument(&mut self, argument: Argument, param: Param) -> Value {
-        let number = match self.arguments.iter().position(|known| *known == argument) {
-            Some(number) => number as u32,
-            None => {
-                self.arguments.push(argument);
-                self.builder.add_param(param)
-            }
-        };
+        let number = self.parameter(argument, param);
         self.builder.param(number)
+    }
+
+    fn parameter(&mut self, argument: Argument, param: Param) -> u32 {
+        let known = self.arguments.iter().find(|known| known.0 == argument).map(|known| known.1);
+        known.unwrap_or_else(|| {
+            let number = self.builder.add_param(param);
+            self.arguments.push((argument, number));
+            number
+        })
     }
 
     pub fn table(&mut self, recipe: Recipe) -> Value {
@@ -106,30 +113,50 @@ impl<'a> Emitter<'a> {
         };
         let overwritten = self.kernel.overwritten.contains(buffer);
         self.unfenced_loads |= overwritten && !written;
-        Ok(self.argument(
-            argument,
-            if written || overwritten { Param::Mutable } else { Param::ReadOnly },
-        ))
+        let leg = self.leg.map(|(leg, _)| leg);
+        let mutable = written || overwritten || leg.is_some_and(|it| it.mutable.contains(buffer));
+        let number =
+            self.parameter(argument, if mutable { Param::Mutable } else { Param::ReadOnly });
+        if leg.is_some_and(|it| it.streamed.contains(buffer)) {
+            self.builder.stream(number);
+        }
+        Ok(self.builder.param(number))
     }
 
-    /// The kernel, named by its transforms and its content, and its arguments.
+    /// The kernel and its arguments.
     pub fn finish(self) -> (Kernel, Vec<Argument>) {
         let threads = self.geometry.threads() as u32;
-        let mut kernel = self.builder.finish(String::new(), threads, self.shared.bytes as u32);
-        let by_shared = self.target.unit_shared_bytes / kernel.shared_bytes.max(1);
-        kernel.resident_workgroups = (self.geometry.resident as u32).min(by_shared).max(1);
-        if let Some(budget) = self.target.budget {
-            let available = available_registers(self.target, threads as usize);
-            reorder(&mut kernel, budget.thread_registers as usize, available);
-            // The order has bounded the registers, and a bound on the allocator could only spill.
-            kernel.resident_workgroups = 1;
-        }
-        let lengths = self.kernel.stages.iter().filter_map(|stage| match stage.action {
-            Action::Transform { axis, .. } => Some(format!("{}_", stage.shape[axis])),
-            _ => None,
-        });
-        let hash = FxBuildHasher.hash_one(&kernel) as u32;
-        kernel.name = format!("fftsmith_{}{hash:08x}", lengths.collect::<String>());
-        (kernel, self.arguments)
+        let kernel = self.builder.finish(String::new(), threads, self.shared.bytes as u32);
+        let kernel = labelled(
+            kernel,
+            std::slice::from_ref(self.kernel),
+            self.geometry.resident,
+            self.target,
+        );
+        (kernel, self.arguments.into_iter().map(|argument| argument.0).collect())
     }
+}
+
+/// A kernel with a name from its transforms and its content, and room for `resident` workgroups.
+pub(crate) fn labelled(
+    mut kernel: Kernel,
+    parts: &[Scheduled],
+    resident: usize,
+    target: &Target,
+) -> Kernel {
+    let by_shared = target.unit_shared_bytes / kernel.shared_bytes.max(1);
+    kernel.resident_workgroups = (resident as u32).min(by_shared).max(1);
+    if let Some(budget) = target.budget {
+        let available = available_registers(target, kernel.workgroup_size as usize);
+        reorder(&mut kernel, budget.thread_registers as usize, available);
+        // The order has bounded the registers, and a bound on the allocator could only spill.
+        kernel.resident_workgroups = 1;
+    }
+    let lengths = parts.iter().flat_map(|it| &it.stages).filter_map(|stage| match stage.action {
+        Action::Transform { axis, .. } => Some(format!("{}_", stage.shape[axis])),
+        _ => None,
+    });
+    let hash = FxBuildHasher.hash_one(&kernel) as u32;
+    kernel.name = format!("fftsmith_{}{hash:08x}", lengths.collect::<String>());
+    kernel
 }

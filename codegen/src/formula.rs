@@ -23,9 +23,14 @@ pub(crate) fn is_storage(dtype: DType) -> bool {
     dtype != arithmetic(dtype, dtype.is_complex())
 }
 
+/// The integer type of 1, 2 or 4 bytes.
+pub(crate) fn integer_of(bytes: usize) -> Scalar {
+    [Scalar::I8, Scalar::I16, Scalar::I32][bytes / 2]
+}
+
 /// Whether reals at these offsets can move together, as an aligned pair.
 pub(crate) fn is_pair(first: &Index, second: &Index, dtype: DType) -> bool {
-    dtype == arithmetic(dtype, false)
+    !dtype.is_complex()
         && (second - first).as_const() == Some(1)
         && first.remainder(2).as_const() == Some(0)
 }
@@ -83,6 +88,7 @@ impl Emitter<'_> {
 
         let rows = self.rows(groups);
         let mut results = Vec::new();
+        let mut loaded: FxHashMap<(&Buffer, DType, Lanes), Pair> = FxHashMap::default();
         for group in groups {
             let mut values: Vec<Vec<Pair>> = Vec::with_capacity(steps.len());
             let mut pairs: FxHashMap<(&Buffer, &Index), Vec<Pair>> = FxHashMap::default();
@@ -115,11 +121,10 @@ impl Emitter<'_> {
                         match paired_load(steps, buffer, offset, *dtype) {
                             Some(first) => {
                                 let both = pairs.entry((buffer, first)).or_insert_with(|| {
-                                    let (offsets, dtype) =
-                                        (locate(self, first), arithmetic(*dtype, true));
+                                    let offsets = locate(self, first);
                                     offsets
                                         .iter()
-                                        .map(|it| self.load(pointer, it, dtype.size() / 2, dtype))
+                                        .map(|it| self.load_pair(pointer, it, *dtype))
                                         .collect()
                                 });
                                 both.iter()
@@ -127,26 +132,28 @@ impl Emitter<'_> {
                                     .collect()
                             }
                             None => locate(self, offset)
-                                .iter()
-                                .map(|it| self.load(pointer, it, dtype.size(), *dtype))
+                                .into_iter()
+                                .map(|at| {
+                                    *loaded.entry((buffer, *dtype, at)).or_insert_with_key(|it| {
+                                        self.load(pointer, &it.2, dtype.size(), *dtype)
+                                    })
+                                })
                                 .collect(),
                         }
                     }
-                    Step::Pointwise(op, args) => {
-                        let types: Vec<DType> = args.iter().map(|&arg| steps[arg].1).collect();
-                        let at = |point: usize| {
-                            let args: Vec<Pair> =
-                                args.iter().map(|&arg| values[arg][point]).collect();
-                            self.pointwise(*op, &args, &types, *dtype)
-                        };
-                        (0..group.len()).map(at).collect()
-                    }
+                    Step::Pointwise(..) => Vec::with_capacity(group.len()),
                 });
             }
-            results.extend(
-                (0..group.len())
-                    .map(|point| wanted.iter().map(|&step| values[step][point]).collect()),
-            );
+            // One point after another, so that few of their steps are in registers at once.
+            for point in 0..group.len() {
+                for (number, (step, dtype)) in steps.iter().enumerate() {
+                    let Step::Pointwise(op, args) = step else { continue };
+                    let (args, types): (Vec<Pair>, Vec<DType>) =
+                        args.iter().map(|&arg| (values[arg][point], steps[arg].1)).unzip();
+                    values[number].push(self.pointwise(*op, &args, &types, *dtype));
+                }
+                results.push(wanted.iter().map(|&step| values[step][point]).collect());
+            }
         }
         Ok(results)
     }
@@ -160,8 +167,7 @@ impl Emitter<'_> {
     /// The elements at these offsets, which count `unit` bytes.
     pub fn load(&mut self, pointer: Value, offsets: &[Index], unit: usize, dtype: DType) -> Pair {
         let ty = match dtype.size() {
-            1 => Scalar::I8.by(1),
-            2 => Scalar::I16.by(1),
+            bytes @ ..4 => integer_of(bytes).by(1),
             _ => scalar(dtype).by(1 + u8::from(dtype.is_complex())),
         };
         let load = |offset: &Index| {
@@ -179,6 +185,31 @@ impl Emitter<'_> {
             pair[usize::from(part)] = Real::Plus(self.in_lanes(&lanes));
         }
         pair
+    }
+
+    /// The two reals from each of these offsets on.
+    fn load_pair(&mut self, pointer: Value, offsets: &[Index], dtype: DType) -> Pair {
+        if !is_storage(dtype) {
+            return self.load(pointer, offsets, dtype.size(), arithmetic(dtype, true));
+        }
+        let mut halves = [Vec::new(), Vec::new()];
+        for offset in offsets {
+            let place = self.global(pointer, &(offset * dtype.size()));
+            let mut both = self.builder.load(place, integer_of(2 * dtype.size()).by(1));
+            if dtype.size() == 1 {
+                both = self.builder.convert(Conversion::ZeroExtend, both, Scalar::I32);
+            }
+            let width = self.builder.integer(Type::I32, 8 * dtype.size() as i64);
+            let high = self.builder.binary(BinaryOp::ShiftRight, both, width);
+            for (half, bits) in halves.iter_mut().zip([both, high]) {
+                half.push(self.builder.convert(
+                    Conversion::Truncate,
+                    bits,
+                    integer_of(dtype.size()),
+                ));
+            }
+        }
+        halves.map(|stored| self.widened(stored, dtype))
     }
 
     /// The numbers that these stored forms stand for.

@@ -45,10 +45,29 @@ pub(crate) struct Geometry {
     pub radices: Vec<Vec<usize>>,
     /// For each stage that sweeps over memory, the points of a transaction.
     pub swept: Vec<Option<usize>>,
-    /// The rows of the whole grid.
+    /// The first axes of the grid, which pick a slab. Without any, the whole grid is one slab.
+    pub slab_axes: usize,
+    pub slabs: Index,
+    /// The rows and the workgroups of a slab.
     pub rows: Index,
     pub groups: Index,
+    /// The bytes of a workgroup's largest tiles.
+    pub bytes: usize,
+    /// For comparing two geometries of one kernel.
+    pub cost: f64,
     /// The workgroups whose registers should fit on a compute unit.
+    pub resident: usize,
+}
+
+/// The workgroups of a launch that several kernels share.
+#[derive(Clone, Copy)]
+pub(crate) struct Frame {
+    /// The first axes of the grid, on which the rows of a workgroup never differ.
+    pub slab_axes: usize,
+    /// The most threads, and the most bytes of tiles.
+    pub threads: usize,
+    pub bytes: usize,
+    /// The workgroups whose registers fit on a compute unit.
     pub resident: usize,
 }
 
@@ -175,8 +194,9 @@ struct Candidate {
 struct Search<'a> {
     kernel: &'a Kernel,
     target: &'a Target,
+    frame: Option<Frame>,
     lanes: usize,
-    /// The bundles of the whole grid, or a great many if that is not known.
+    /// The bundles of a slab, or a great many if that is not known.
     all_bundles: usize,
     /// The operations of each codelet.
     codelets: Vec<f64>,
@@ -209,6 +229,13 @@ impl Search<'_> {
         let used = |bundles: usize| {
             (bundles * threads) as f64 / (bundles * threads).next_multiple_of(wave) as f64
         };
+        if let Some(frame) = self.frame {
+            let most = (frame.threads / threads).min(frame.bytes / self.tile_bytes()).max(least);
+            let groups = |bundles: &usize| self.all_bundles.div_ceil(*bundles);
+            let bundles = (least..=most).step_by(least).min_by_key(groups).unwrap_or(least);
+            let filled = self.all_bundles as f64 / (groups(&bundles) * bundles) as f64;
+            return (bundles, used(bundles) * filled);
+        }
         let merit = |bundles: usize| {
             let size = (bundles * threads) as f64 / THREADS as f64;
             used(bundles) - 0.04 * (0.5 / size).max(size).min(4.0)
@@ -224,7 +251,8 @@ impl Search<'_> {
     fn candidate(&self, threads: usize, most_points: usize) -> Option<Candidate> {
         let (stages, target) = (&self.kernel.stages, self.target);
         let (bundles, used) = self.bundles(threads);
-        (threads * bundles <= target.max_workgroup_size as usize).then_some(())?;
+        let most = self.frame.map_or(target.max_workgroup_size as usize, |frame| frame.threads);
+        (threads * bundles <= most).then_some(())?;
         let passes = stages.iter().map(|stage| passes(stage, threads, most_points, self));
         let passes: Vec<Passes> = passes.collect::<Option<_>>()?;
         let own = |stage: usize| passes[stage].points * point_registers(&stages[stage]);
@@ -278,8 +306,11 @@ impl Search<'_> {
         if target.wave_size == 1 {
             return Some(self.on_one_core(threads, bundles, work, passes));
         }
-        let occupancy =
-            Occupancy::new(target, threads * bundles, held, bundles * self.tile_bytes());
+        let size = self.frame.map_or(threads * bundles, |frame| frame.threads);
+        let occupancy = Occupancy::new(target, size, held, bundles * self.tile_bytes());
+        if self.frame.is_some_and(|frame| occupancy.resident < frame.resident) {
+            return None;
+        }
         let cost = (work + 20.0) * threads as f64 / used * occupancy.slowdown;
         let lost = self.conflicts((bundles > 1).then_some(threads), &passes, &swept);
         let cost = cost * (1.0 + lost + if lost > TOLERATED_CONFLICTS { 0.5 } else { 0.0 });
@@ -335,19 +366,25 @@ impl Search<'_> {
 }
 
 impl Geometry {
-    pub fn choose(kernel: &Kernel, target: &Target) -> Result<Self, CodegenError> {
+    pub fn choose(
+        kernel: &Kernel,
+        target: &Target,
+        frame: Option<Frame>,
+    ) -> Result<Self, CodegenError> {
         let dtypes = kernel.stages.iter().flat_map(|stage| &stage.steps).map(|step| step.1);
         let widest = dtypes.max_by_key(|&dtype| scalar(dtype).size());
         let lanes = widest.map_or(1, |dtype| lanes(target, dtype));
-        let rows: Index = kernel.grid.iter().map(|axis| &axis.1).product();
+        let slab_axes = frame.map_or(0, |frame| frame.slab_axes);
+        let rows: Index = kernel.grid[slab_axes..].iter().map(|axis| &axis.1).product();
         let all_bundles = rows.as_usize().unwrap_or(1 << 40).div_ceil(lanes);
         let cost = |radix| operations(radix) as f64 + one_core::overflow(kernel, target, radix);
         let codelets = (0..=LARGEST_RADIX).map(cost).collect();
         let mut search =
-            Search { kernel, target, lanes, all_bundles, codelets, sweepable: Vec::new() };
+            Search { kernel, target, frame, lanes, all_bundles, codelets, sweepable: Vec::new() };
         // A further exchange is cheap where a second workgroup can work meanwhile.
         let tile_bytes = search.tile_bytes();
-        let small = target.budget.is_some_and(|it| tile_bytes <= 2 * it.shared_bytes as usize);
+        let small = frame.is_none()
+            && target.budget.is_some_and(|it| tile_bytes <= 2 * it.shared_bytes as usize);
         let sweepable = |stage| transaction_points(kernel, stage, target).filter(|_| small);
         search.sweepable = kernel.stages.iter().map(sweepable).collect();
 
@@ -367,6 +404,8 @@ impl Geometry {
         // A thread may hold more than its share of points where a radix does not divide evenly.
         let limits = |share: usize| [share + share / 3, share + LARGEST_RADIX];
         let options = options.into_iter().filter(|option| option.1 <= 4 * LARGEST_RADIX);
+        // The tiles of a kernel of one stage are rows that share loads, if one thread has them all.
+        let options = options.filter(|option| kernel.stages.len() > 1 || option.0 == 1);
         let candidates = options.filter_map(|(threads, share)| {
             limits(share).into_iter().find_map(|most| search.candidate(threads, most))
         });
@@ -378,6 +417,12 @@ impl Geometry {
         let sharing = if streams && cheap && all_bundles >= 1 << 16 { STREAMED_POINTS } else { 1 };
         let bundles = best.bundles * sharing;
         let longest = kernel.stages.iter().map(|stage| stage.steps.len()).max().unwrap_or(0);
+        // Long formulas need registers that this model does not count.
+        let resident = if longest > 24 && target.budget.is_none() {
+            best.resident.div_ceil(2)
+        } else {
+            best.resident
+        };
         Ok(Self {
             lanes,
             bundles,
@@ -386,13 +431,12 @@ impl Geometry {
             radices: best.passes.into_iter().map(|passes| passes.radices).collect(),
             swept: best.swept,
             groups: rows.ceiling(bundles * lanes),
+            slab_axes,
+            slabs: kernel.grid[..slab_axes].iter().map(|axis| &axis.1).product(),
             rows,
-            // Long formulas need registers that this model does not count.
-            resident: if longest > 24 && target.budget.is_none() {
-                best.resident.div_ceil(2)
-            } else {
-                best.resident
-            },
+            bytes: bundles * search.tile_bytes(),
+            cost: best.cost,
+            resident: frame.map_or(resident, |frame| frame.resident),
         })
     }
 

@@ -96,7 +96,10 @@ impl Emitter<'_> {
         let ty = narrowest(atom.bounds());
         let value = match atom.kind() {
             Kind::Variable(THREAD, _) => self.builder.emit(Op::ThreadId, Type::I32),
-            Kind::Variable(GROUP, _) => self.builder.emit(Op::GroupId, Type::I64),
+            Kind::Variable(GROUP, _) => match self.leg {
+                Some((_, group)) => group,
+                None => self.builder.emit(Op::GroupId, Type::I64),
+            },
             Kind::Variable(..) => self.iteration.unwrap_or_else(|| self.builder.integer(ty, 0)),
             Kind::Lookup(table, at) => {
                 let table = self.table(Recipe::Positions(*table));

@@ -19,6 +19,7 @@ mod occupancy;
 mod one_core;
 mod order;
 mod pointwise;
+mod relay;
 mod roots;
 mod stages;
 mod stores;
@@ -27,7 +28,7 @@ mod tables;
 mod transform;
 
 use fftsmith_ir::{Kernel, Launch, Program, Setup, Table, Target};
-use fftsmith_optimizer::{Kernel as Scheduled, Schedule, set_up};
+use fftsmith_optimizer::{Index, Kernel as Scheduled, Schedule, set_up};
 
 use emitter::Emitter;
 use geometry::Geometry;
@@ -56,13 +57,13 @@ pub enum CodegenError {
 /// The kernels, tables and launches of a schedule.
 pub fn generate(schedule: &Schedule, target: &Target) -> Result<Program<Kernel>, CodegenError> {
     let mut parts = Parts { target, kernels: Vec::new(), tables: Tables::default() };
-    let launches = parts.launches(schedule)?;
+    let (launches, workspace) = parts.launches(schedule)?;
     let mut tables = Vec::new();
     // The set-up of one table may ask for more.
     while let Some(recipe) = parts.tables.recipe(tables.len()) {
         tables.push(parts.table(&recipe)?);
     }
-    let workspace = emitter::on_host(&schedule.workspace)?;
+    let workspace = emitter::on_host(&workspace)?;
     Ok(Program { kernels: parts.kernels, launches, tables, workspace })
 }
 
@@ -74,33 +75,60 @@ struct Parts<'a> {
 }
 
 impl Parts<'_> {
-    fn launches(&mut self, schedule: &Schedule) -> Result<Vec<Launch>, CodegenError> {
-        schedule.kernels.iter().map(|scheduled| self.launch(scheduled)).collect()
+    /// A launch for each kernel of a schedule, and the bytes of their workspace.
+    fn launches(&mut self, schedule: &Schedule) -> Result<(Vec<Launch>, Index), CodegenError> {
+        let choose = |kernel| Geometry::choose(kernel, self.target, None);
+        let geometries: Vec<Geometry> =
+            schedule.kernels.iter().map(choose).collect::<Result<_, _>>()?;
+        let (mut launches, mut workspace) = (Vec::new(), schedule.workspace.clone());
+        while let Some(scheduled) = schedule.kernels.get(launches.len()) {
+            let relay = schedule.relays.iter().find(|it| it.kernels.start == launches.len());
+            let joined = relay.and_then(|it| {
+                relay::join(it, schedule, &geometries, self.target, &mut self.tables).transpose()
+            });
+            if let Some(joined) = joined.transpose()? {
+                let kernel = self.number(joined.kernel);
+                launches.extend(joined.launches.into_iter().map(|it| Launch { kernel, ..it }));
+                workspace = workspace.greater(joined.workspace);
+            } else {
+                launches.push(self.launch(scheduled, &geometries[launches.len()])?);
+            }
+        }
+        Ok((launches, workspace))
     }
 
-    fn launch(&mut self, scheduled: &Scheduled) -> Result<Launch, CodegenError> {
-        let geometry = Geometry::choose(scheduled, self.target)?;
-        let mut emitter = Emitter::new(scheduled, &geometry, self.target, &mut self.tables);
+    fn launch(
+        &mut self,
+        scheduled: &Scheduled,
+        geometry: &Geometry,
+    ) -> Result<Launch, CodegenError> {
+        let mut emitter = Emitter::new(scheduled, geometry, self.target, &mut self.tables);
         emitter.stages()?;
         let (kernel, arguments) = emitter.finish();
-        let number = self.kernels.iter().position(|known| *known == kernel).unwrap_or_else(|| {
-            self.kernels.push(kernel);
-            self.kernels.len() - 1
-        });
         Ok(Launch {
-            kernel: number,
+            kernel: self.number(kernel),
             groups: emitter::on_host(&geometry.groups)?,
             arguments,
             transforms_per_workgroup: geometry.transforms(scheduled),
         })
     }
 
+    /// A kernel's position in the program.
+    fn number(&mut self, kernel: Kernel) -> usize {
+        self.kernels.iter().position(|known| *known == kernel).unwrap_or_else(|| {
+            self.kernels.push(kernel);
+            self.kernels.len() - 1
+        })
+    }
+
     fn table(&mut self, recipe: &Recipe) -> Result<Table, CodegenError> {
         if let Recipe::Numbers(table, dtype) = recipe
             && let Some(schedule) = set_up(table, *dtype, self.target)
-            && let Some(workspace) = schedule.workspace.as_usize()
         {
-            let (bytes, launches) = (table.entries() * dtype.size(), self.launches(&schedule)?);
+            let (bytes, (launches, size)) =
+                (table.entries() * dtype.size(), self.launches(&schedule)?);
+            let workspace =
+                size.as_usize().ok_or_else(|| CodegenError::NotOnHost(size.to_string()))?;
             return Ok(Table::Computed(Setup { bytes, workspace, launches }));
         }
         Ok(Table::Given(recipe.bytes()))

@@ -88,9 +88,18 @@ impl Geometry {
         (0..count).step_by(step).map(point).collect()
     }
 
-    /// The workgroup's first row.
+    /// The workgroup's slab, and its number there.
+    fn place(&self) -> (Index, Index) {
+        let group = Index::variable(GROUP, &self.slabs * &self.groups);
+        match self.slab_axes {
+            0 => (Index::default(), group),
+            _ => (group.quotient(&self.groups), group.remainder(&self.groups)),
+        }
+    }
+
+    /// Its first row in that slab.
     pub fn first_row(&self) -> Index {
-        Index::variable(GROUP, &self.groups) * (self.bundles * self.lanes)
+        self.place().1 * (self.bundles * self.lanes)
     }
 
     /// The number of its last row that is within the grid, from the first.
@@ -116,11 +125,14 @@ impl Row {
     pub fn of(bundle: &Index, kernel: &Kernel, geometry: &Geometry) -> Vec<Self> {
         let (first, last) = (geometry.first_row(), geometry.last_row());
         let extents: Vec<Index> = kernel.grid.iter().map(|axis| axis.1.clone()).collect();
+        let (slabs, extents) = extents.split_at(geometry.slab_axes);
+        let slab = geometry.place().0.unflatten(slabs);
         let row = |lane: usize| {
             let number = bundle * geometry.lanes + lane;
             let guard = &last - &number;
             let guard = if guard.bounds().0 >= 0 { Index::default() } else { guard };
-            let indices = (&first + number.lesser(&last)).unflatten(&extents);
+            let indices =
+                slab.iter().cloned().chain((&first + number.lesser(&last)).unflatten(extents));
             let mut position = vec![Index::default(); ITERATION];
             kernel.grid.iter().zip(indices).for_each(|(axis, index)| position[axis.0] = index);
             Self { position, guard }

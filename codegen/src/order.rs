@@ -102,7 +102,10 @@ fn interleaved(mut order: Vec<usize>, block: &Block, graph: &Graph) -> Vec<usize
 /// store it would only hold its operands longer. A slow path of a function is no such border.
 fn is_border(statement: &Statement) -> bool {
     match statement {
-        Statement::Barrier | Statement::Loop { .. } => true,
+        Statement::Barrier
+        | Statement::Ticket(..)
+        | Statement::Role(_)
+        | Statement::Loop { .. } => true,
         Statement::If { merges, .. } => merges.is_empty(),
         Statement::Let(..) | Statement::Store(..) => false,
     }

@@ -3,7 +3,7 @@
 mod lanes;
 
 use fftsmith_dsl::DType;
-use fftsmith_ir::Value;
+use fftsmith_ir::{BinaryOp, Conversion, Scalar, Type, Value};
 use fftsmith_optimizer::{Index, Store, arithmetic};
 
 use crate::CodegenError;
@@ -46,10 +46,9 @@ impl Emitter<'_> {
                 (self.swept(number, &store.offset), &self.kernel.stages[number].shape);
             for (point, values) in groups.iter().flatten().zip(&values) {
                 let lanes = match partner {
-                    Some(second) => self.for_memory(
-                        [values[position][0], values[second][0]],
-                        arithmetic(dtype(store), true),
-                    ),
+                    Some(second) => {
+                        self.pair_for_memory([values[position][0], values[second][0]], dtype(store))
+                    }
                     None => self.for_memory(values[position], dtype(store)),
                 };
                 let ready = values[position].iter().filter_map(|part| Some(part.signed()?.0)).max();
@@ -109,6 +108,28 @@ impl Emitter<'_> {
             let place = self.global(write.pointer, &write.bytes);
             self.builder.store(place, write.value);
         }
+    }
+
+    /// Each lane of two reals that are neighbours in memory, as one value.
+    fn pair_for_memory(&mut self, pair: Pair, dtype: DType) -> Vec<Value> {
+        if !is_storage(dtype) {
+            return self.for_memory(pair, arithmetic(dtype, true));
+        }
+        let [first, second] = pair.map(|part| self.stored_form(part, dtype, dtype));
+        let builder = &mut self.builder;
+        let join = |(first, second)| {
+            let [low, high] =
+                [first, second].map(|it| builder.convert(Conversion::ZeroExtend, it, Scalar::I32));
+            let width = builder.integer(Type::I32, 8 * dtype.size() as i64);
+            let high = builder.binary(BinaryOp::ShiftLeft, high, width);
+            let both = builder.binary(BinaryOp::Or, low, high);
+            if dtype.size() == 1 {
+                builder.convert(Conversion::Truncate, both, Scalar::I16)
+            } else {
+                both
+            }
+        };
+        first.into_iter().zip(second).map(join).collect()
     }
 
     /// Each lane of a value as memory holds it.

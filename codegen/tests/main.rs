@@ -8,6 +8,7 @@ mod graphs;
 mod harness;
 mod identities;
 mod layouts;
+mod relays;
 mod size;
 mod sweep;
 mod targets;

@@ -21,6 +21,7 @@ pub fn wave64() -> Target {
         packed_f32: true,
         half_floats: true,
         aligned_access: true,
+        relay_bytes: 0,
         budget: Some(Budget {
             thread_registers: 128,
             shared_bytes: 32 << 10,
@@ -50,6 +51,7 @@ pub fn sm_90() -> Target {
         units: 132,
         unit_shared_bytes: 228 << 10,
         unit_registers: 64 << 10,
+        relay_bytes: 17 << 20,
         budget: None,
         ..wave32()
     }
@@ -94,6 +96,11 @@ pub fn tiny() -> Target {
         }),
         ..wave32()
     }
+}
+
+/// The same with a cache through which passes hand on a few thousand points.
+pub fn tiny_relays() -> Target {
+    Target { name: "tiny_relays".to_owned(), relay_bytes: 48 << 10, ..tiny() }
 }
 
 /// The same with vectors.

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::{
-    BinaryOp, Block, Carried, Comparison, Conversion, Kernel, Merge, Op, Param, Place, Scalar,
-    Statement, Type, UnaryOp, Value,
+    BinaryOp, Block, Carried, Comparison, Conversion, Kernel, Merge, Op, Param, Place, Role,
+    Scalar, Statement, Type, UnaryOp, Value,
 };
 
 /// A block under construction, with the pure values that it defines.
@@ -18,6 +18,7 @@ struct Scope {
 #[derive(Default)]
 pub struct Builder {
     params: Vec<Param>,
+    streamed: Vec<u32>,
     types: Vec<Type>,
     definitions: Vec<Option<Op>>,
     outer: Vec<Scope>,
@@ -62,6 +63,13 @@ impl Builder {
     pub fn add_param(&mut self, param: Param) -> u32 {
         self.params.push(param);
         self.params.len() as u32 - 1
+    }
+
+    /// Says that the data behind a launch argument is not wanted again soon.
+    pub fn stream(&mut self, number: u32) {
+        if !self.streamed.contains(&number) {
+            self.streamed.push(number);
+        }
     }
 
     /// The value of a launch argument.
@@ -194,7 +202,14 @@ impl Builder {
         self.scope.block.push(Statement::Barrier);
     }
 
-    /// Starts the body of an `If` or a `Loop`.
+    /// Adds 1 to a counter, and gives what it held.
+    pub fn ticket(&mut self, counter: Value) -> Value {
+        let value = self.declare(Type::I32);
+        self.scope.block.push(Statement::Ticket(value, counter));
+        value
+    }
+
+    /// Starts the body of an `If`, a `Loop` or a `Role`.
     pub fn begin(&mut self) {
         self.outer.push(std::mem::take(&mut self.scope));
     }
@@ -234,12 +249,27 @@ impl Builder {
         results
     }
 
+    /// Ends the body of a `Role`, and gives the role that body.
+    pub fn end_role(&mut self, role: Role) {
+        let body = self.end();
+        self.scope.block.push(Statement::Role(Role { body, ..role }));
+    }
+
     /// The kernel, without the values that nothing uses.
     pub fn finish(mut self, name: String, workgroup_size: u32, shared_bytes: u32) -> Kernel {
         let mut body = self.end();
         sweep(&mut body, &mut vec![false; self.types.len()]);
-        let (params, types) = (self.params, self.types);
-        Kernel { name, params, workgroup_size, shared_bytes, resident_workgroups: 1, types, body }
+        let Self { params, streamed, types, .. } = self;
+        Kernel {
+            name,
+            params,
+            streamed,
+            workgroup_size,
+            shared_bytes,
+            resident_workgroups: 1,
+            types,
+            body,
+        }
     }
 }
 
@@ -265,6 +295,11 @@ fn sweep(block: &mut Block, used: &mut [bool]) {
                 mark(used, carried.iter().flat_map(|variable| [variable.initial, variable.next]));
                 mark(used, [*count]);
                 sweep(body, used);
+            }
+            Statement::Ticket(_, counter) => mark(used, [*counter]),
+            Statement::Role(role) => {
+                sweep(&mut role.body, used);
+                mark(used, role.operands());
             }
         }
         true

@@ -4,6 +4,7 @@
 //! keeps no such order, so the memory model reports each result that depends on it.
 
 mod arithmetic;
+mod counters;
 mod machine;
 mod memory;
 mod registers;
@@ -100,9 +101,13 @@ pub enum Fault {
     /// An integer is divided by 0.
     #[error("the divisor is 0")]
     DivisionByZero,
-    /// A loop's count is negative, or differs between threads.
+    /// A loop's count is negative, or it or a role's condition differs between threads.
     #[error("the count {0} is negative, or differs from another thread's")]
     Count(i64),
+    /// A counter is undefined, is awaited while it has another value than its final one, or is
+    /// raised after that or by workgroups that follow different ones.
+    #[error("a counter is undefined, or its uses are out of order")]
+    Counter,
 }
 
 /// Verifies and runs a program.

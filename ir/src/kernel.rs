@@ -25,6 +25,8 @@ pub struct Kernel {
     pub name: String,
     /// The launch arguments, of 8 bytes each.
     pub params: Vec<Param>,
+    /// The pointers among them whose data is not wanted again soon: a hint for the caches.
+    pub streamed: Vec<u32>,
     /// The exact number of threads in a workgroup.
     pub workgroup_size: u32,
     /// The size of a workgroup's shared memory, which starts undefined and 16-byte aligned.
@@ -81,6 +83,33 @@ pub enum Statement {
         /// The iteration.
         body: Block,
     },
+    /// Adds 1 to the `I32` at a `Pointer`, at once and ordering nothing else, and defines the first
+    /// value as what was there. It needs [`relay_bytes`](crate::Target::relay_bytes).
+    Ticket(Value, Value),
+    /// The rest of some workgroups' work. It stands in no other statement, and needs the same.
+    Role(Role),
+}
+
+/// What a workgroup does if it has this role, after which it ends. Barriers inside wait only for
+/// its threads.
+///
+/// Workgroups of one launch hand data to each other through `I32` counters in global memory. All
+/// that a workgroup did before it raised a counter comes before all that those who await it do.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Role {
+    /// A `Bool` that is the same in all threads of a workgroup: whether it has the role.
+    pub condition: Value,
+    /// How many of the threads take part. The others end at once.
+    pub threads: u32,
+    /// Another such `Bool`. Where it is false, no counter is touched.
+    pub counts: Value,
+    /// A `Pointer` to the counter that it first waits for, and the final value of that counter.
+    /// Those who raise it must have started already, or the wait may never end.
+    pub awaits: Option<(Value, u32)>,
+    /// The work.
+    pub body: Block,
+    /// A `Pointer` to the counter that it raises by 1 at its end.
+    pub raises: Option<Value>,
 }
 
 /// A value that leaves an `If`.

@@ -24,8 +24,8 @@ pub use builder::Builder;
 pub use expr::{Bindings, Expr, ExprError, Operand};
 pub use interpreter::{Fault, InterpretError, interpret};
 pub use kernel::{
-    BinaryOp, Block, Carried, Comparison, Conversion, Kernel, Merge, Op, Param, Place, Statement,
-    UnaryOp, Value,
+    BinaryOp, Block, Carried, Comparison, Conversion, Kernel, Merge, Op, Param, Place, Role,
+    Statement, UnaryOp, Value,
 };
 pub use program::{Argument, Binary, Launch, Program, Resources, Setup, Table};
 pub use target::{Budget, Target};

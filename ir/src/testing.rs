@@ -52,6 +52,7 @@ pub fn target() -> Target {
         packed_f32: true,
         half_floats: true,
         aligned_access: true,
+        relay_bytes: 0,
         budget: None,
     }
 }

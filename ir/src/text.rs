@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Debug, Display, Formatter};
 
-use crate::{Kernel, Op, Place, Scalar, Statement, Type, Value};
+use crate::{Kernel, Op, Place, Role, Scalar, Statement, Type, Value};
 
 /// A variant's name in lower case.
 fn mnemonic(variant: impl Debug) -> String {
@@ -87,6 +87,13 @@ impl Kernel {
             },
             Statement::Store(place, value) => format!("store {place}, {value}"),
             Statement::Barrier => "barrier".into(),
+            Statement::Ticket(value, counter) => format!("{value} = ticket {counter}"),
+            Statement::Role(Role { condition, threads, counts, awaits, raises, .. }) => {
+                let awaits = awaits.map(|(counter, count)| format!(", awaits {counter} = {count}"));
+                let raises = raises.map(|counter| format!(", raises {counter}"));
+                let counters: String = awaits.into_iter().chain(raises).collect();
+                format!("role {condition}, threads={threads}, counts {counts}{counters}")
+            }
             Statement::If { condition, merges, .. } => {
                 defining(list(merges.iter().map(|merge| merge.result)), format!("if {condition}"))
             }
@@ -113,6 +120,7 @@ impl Kernel {
                 Statement::Loop { carried, .. } => {
                     (list(carried.iter().map(|each| each.next)), String::new())
                 }
+                Statement::Role(_) => Default::default(),
                 _ => {
                     writeln!(f)?;
                     continue;
@@ -132,7 +140,10 @@ impl Kernel {
 impl Display for Kernel {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { name, workgroup_size, shared_bytes, resident_workgroups, .. } = self;
-        write!(f, "kernel {name}({}) ", list(self.params.iter().map(mnemonic)))?;
+        let param = |(number, param)| {
+            mnemonic(param) + if self.streamed.contains(&number) { " streamed" } else { "" }
+        };
+        write!(f, "kernel {name}({}) ", list((0..).zip(&self.params).map(param)))?;
         write!(f, "threads={workgroup_size} shared={shared_bytes} ")?;
         writeln!(f, "resident={resident_workgroups} {{")?;
         self.write_block(f, &self.body, 1)?;

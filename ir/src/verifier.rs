@@ -71,6 +71,12 @@ pub enum Violation {
     /// A conversion needs an ability that the target lacks.
     #[error("the target has no conversions of binary16")]
     NoHalfFloats,
+    /// A ticket or a role needs an ability that the target lacks.
+    #[error("the target's workgroups cannot wait for each other")]
+    NoRelays,
+    /// A role stands inside another statement.
+    #[error("a role stands inside another statement")]
+    NestedRole,
     /// A barrier stands inside an `If`.
     #[error("a barrier stands inside an `if`")]
     ConditionalBarrier,
@@ -174,7 +180,11 @@ impl Verifier<'_> {
             };
             let outside = self.visible.len();
             self.enter(statement, conditional).map_err(error)?;
-            if let Statement::If { body, .. } | Statement::Loop { body, .. } = statement {
+            if let Statement::If { .. } | Statement::Loop { .. } | Statement::Role(_) = statement {
+                let body = statement.body();
+                if body.iter().any(|inner| matches!(inner, Statement::Role(_))) {
+                    return Err(error(Violation::NestedRole));
+                }
                 self.block(body, conditional || matches!(statement, Statement::If { .. }))?;
                 self.leave(statement, outside).map_err(error)?;
             }
@@ -205,6 +215,17 @@ impl Verifier<'_> {
             }
             Statement::Barrier if conditional => Err(Violation::ConditionalBarrier),
             Statement::Barrier => Ok(()),
+            Statement::Ticket(value, counter) => {
+                self.counter(counter)?;
+                self.define(value)?;
+                self.expect(&[value], Type::I32)
+            }
+            Statement::Role(ref role) => {
+                self.relays()?;
+                in_range("the threads", (1..=self.kernel.workgroup_size).contains(&role.threads))?;
+                self.expect(&[role.condition, role.counts], Type::BOOL)?;
+                role.counters().try_for_each(|counter| self.counter(counter))
+            }
             Statement::If { condition, ref merges, .. } => {
                 self.expect(&[condition], Type::BOOL)?;
                 merges.iter().try_for_each(|m| self.expect(&[m.skipped], self.declared(m.result)?))
@@ -220,6 +241,16 @@ impl Verifier<'_> {
                 self.expect(&[index], Type::I64)
             }
         }
+    }
+
+    fn relays(&self) -> Check {
+        if self.target.relay_bytes == 0 { Err(Violation::NoRelays) } else { Ok(()) }
+    }
+
+    fn counter(&self, pointer: Value) -> Check {
+        self.relays()?;
+        self.expect(&[pointer], Type::POINTER)?;
+        if self.facts[pointer.index()].read_only { Err(Violation::ReadOnlyStore) } else { Ok(()) }
     }
 
     /// Checks what leaves a body, and hides all but the first `outside` values.

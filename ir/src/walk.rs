@@ -1,13 +1,25 @@
 //! Traversals of statements.
 
-use crate::{Statement, Value};
+use crate::{Role, Statement, Value};
+
+impl Role {
+    /// The values that it reads, apart from its body.
+    pub fn operands(&self) -> impl Iterator<Item = Value> {
+        [self.condition, self.counts].into_iter().chain(self.counters())
+    }
+
+    /// The counter that it awaits and the one that it raises.
+    pub fn counters(&self) -> impl Iterator<Item = Value> {
+        self.awaits.map(|(counter, _)| counter).into_iter().chain(self.raises)
+    }
+}
 
 impl Statement {
-    /// The statements inside an `If` or a `Loop`.
+    /// The statements inside an `If`, a `Loop` or a `Role`.
     pub fn body(&self) -> &[Statement] {
         match self {
-            Self::If { body, .. } | Self::Loop { body, .. } => body,
-            Self::Let(..) | Self::Store(..) | Self::Barrier => &[],
+            Self::If { body, .. } | Self::Loop { body, .. } | Self::Role(Role { body, .. }) => body,
+            Self::Let(..) | Self::Store(..) | Self::Barrier | Self::Ticket(..) => &[],
         }
     }
 
@@ -23,6 +35,8 @@ impl Statement {
             Self::Let(_, op) => op.for_each_operand(visit),
             Self::Store(place, value) => [place.base(), *value].into_iter().for_each(visit),
             Self::Barrier => {}
+            Self::Ticket(_, counter) => visit(*counter),
+            Self::Role(role) => role.operands().for_each(visit),
             Self::If { condition, merges, .. } => {
                 visit(*condition);
                 merges.iter().flat_map(|merge| [merge.taken, merge.skipped]).for_each(visit);
@@ -37,8 +51,8 @@ impl Statement {
     /// Calls `visit` with each value that this statement defines, apart from its body.
     pub fn for_each_definition(&self, mut visit: impl FnMut(Value)) {
         match self {
-            Self::Let(value, _) => visit(*value),
-            Self::Store(..) | Self::Barrier => {}
+            Self::Let(value, _) | Self::Ticket(value, _) => visit(*value),
+            Self::Store(..) | Self::Barrier | Self::Role(_) => {}
             Self::If { merges, .. } => merges.iter().map(|merge| merge.result).for_each(visit),
             Self::Loop { index, carried, .. } => {
                 visit(*index);

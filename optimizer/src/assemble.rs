@@ -2,19 +2,26 @@
 
 use fftsmith_dsl::DType;
 use fftsmith_dsl::model::{Binary, Unary};
-use fftsmith_ir::Operand;
+use fftsmith_ir::{Operand, Target};
 use rustc_hash::FxHashMap;
 
 use crate::index::Index;
 use crate::memory::Memory;
 use crate::place::{Classes, Home, Job, Source, Work, Write};
+use crate::relay::relays;
 use crate::report::Report;
 use crate::schedule::{Action, Buffer, Kernel, Schedule, Stage, Step, Store};
 use crate::term::{Op, Pointwise, arithmetic};
 
-pub(crate) fn assemble(classes: &Classes, memory: &Memory, report: Report) -> Schedule {
-    let kernels = memory.jobs.iter().map(|job| kernel(job, classes, memory)).collect();
-    Schedule { kernels, workspace: memory.workspace(), report }
+pub(crate) fn assemble(
+    classes: &Classes,
+    memory: &Memory,
+    target: &Target,
+    report: Report,
+) -> Schedule {
+    let kernels: Vec<Kernel> = memory.jobs.iter().map(|job| kernel(job, classes, memory)).collect();
+    let relays = relays(&kernels, memory.layout.aliasing, target);
+    Schedule { kernels, relays, workspace: memory.workspace(), report }
 }
 
 /// The draft's stages in the order in which they run: producers first, and the repeated ones
@@ -48,7 +55,11 @@ fn kernel(job: &Job, classes: &Classes, memory: &Memory) -> Kernel {
     let extent = |&variable: &usize| (variable, job.draft.stages[0].shape[variable].clone());
     let (grid, overwritten) =
         (job.estimate.grid.iter().map(extent).collect(), overwritten.collect());
-    Kernel { grid, rows: job.estimate.rows, stages, overwritten }
+    let mut kernel = Kernel { grid, rows: job.estimate.rows, stages, overwritten };
+    if let Some(block) = job.estimate.block {
+        block.apply(&mut kernel);
+    }
+    kernel
 }
 
 /// The steps of one stage, as they are collected.

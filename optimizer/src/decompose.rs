@@ -28,6 +28,7 @@ const RULES: &[Rule<Machine>] = &[
     Rule { name: "cosine as Fourier", apply: cosine::cosine },
     Rule { name: "sine as cosine", apply: cosine::sine },
     Rule { name: "reduction by a loop", apply: reduction::serial },
+    Rule { name: "reduction by a formula", apply: reduction::formula },
     Rule { name: "reduction by a tree", apply: reduction::tree },
     Rule { name: "reduction in parts", apply: reduction::in_parts },
     Rule { name: "index map", apply: movement::apply },

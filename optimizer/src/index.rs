@@ -291,6 +291,14 @@ impl Index {
         Self { terms: terms.cloned().collect(), constant: 0 }
     }
 
+    /// The constant `p` if it is `p·part + r`, where `0 ≤ r < p` and `r` has no variable of `part`.
+    pub(crate) fn pitch_of(&self, part: &Self) -> Option<usize> {
+        let start = self.filter(|atom, _| atom.variables() & part.variables() != 0);
+        let pitch = start.terms.first()?.1 / part.terms.first()?.1;
+        let (low, high) = (self - &start).bounds();
+        (start == part * pitch && low >= 0 && high < pitch).then_some(pitch as usize)
+    }
+
     /// Replaces every variable by the value for its number, which must lie in its range.
     pub fn substitute(&self, value: &dyn Fn(usize) -> Self) -> Self {
         let terms = self.terms.iter().map(|(atom, factor)| atom.substitute(value) * *factor);

@@ -17,6 +17,7 @@ mod machine;
 mod memory;
 pub mod number;
 mod place;
+mod relay;
 mod report;
 mod saturate;
 mod schedule;
@@ -38,6 +39,7 @@ use terms::Terms;
 
 pub use index::{Atom, Index, Kind};
 pub use machine::{LARGEST_PRIME_RADIX, lanes};
+pub use relay::{Leg, Relay};
 pub use report::{KernelReport, Report};
 pub use schedule::{
     Action, Buffer, FIRST_INNER, Fastest, ITERATION, Kernel, Schedule, Stage, Step, Store,
@@ -92,23 +94,24 @@ pub fn optimize(
     layout: LayoutClass,
     optimize: bool,
 ) -> Result<Schedule, OptimizeError> {
-    let size = |&input: &usize| import::extents(&dag.nodes[input]).iter().product();
-    let machine = Machine::new(target, &Vec::from_iter(dag.inputs.iter().map(size)));
+    let inputs = Vec::from_iter(dag.inputs.iter().map(|&it| import::extents(&dag.nodes[it])));
     let (terms, outputs) = import::import(dag, optimize)?;
+    let tensors = outputs.iter().flatten().map(|&output| terms.tensor(output).clone()).collect();
+    let machine = Machine::new(target, &inputs, tensors);
     let (classes, rules) = alternatives(terms, &outputs, &machine, optimize);
     let memory = workspace::place_within_limit(&classes, &machine, layout)
         .map_err(|origin| OptimizeError::Unplaceable { node: dag.nodes[origin].name.clone() })?;
     let report = Report::new(dag, &classes, &memory.jobs, rules);
-    Ok(assemble::assemble(&classes, &memory, report))
+    Ok(assemble::assemble(&classes, &memory, target, report))
 }
 
 /// Kernels that write a table of `dtype` to output 0, if it is too large to store with a plan.
 pub fn set_up(table: &Table, dtype: DType, target: &Target) -> Option<Schedule> {
-    let (machine, mut terms) = (Machine::new(target, &[]), Terms::default());
+    let (machine, mut terms) = (Machine::new(target, &[], Vec::new()), Terms::default());
     let output = terms.large_table(table, dtype)?;
     let (classes, _) = alternatives(terms, &[Some(output)], &machine, true);
     let memory = workspace::place_within_limit(&classes, &machine, LayoutClass::default()).ok()?;
-    Some(assemble::assemble(&classes, &memory, Report::default()))
+    Some(assemble::assemble(&classes, &memory, target, Report::default()))
 }
 
 /// The first two phases: all that placement may pick from, and the identities that led there.

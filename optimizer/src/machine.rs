@@ -5,7 +5,7 @@ use fftsmith_ir::Target;
 
 use crate::index::{Index, Kind};
 use crate::number::prime_factors;
-use crate::term::arithmetic;
+use crate::term::{Shape, Tensor, arithmetic};
 
 /// The largest prime that gets a codelet. A thread holds all its points, and the work per point
 /// grows with it.
@@ -13,6 +13,9 @@ pub const LARGEST_PRIME_RADIX: usize = 31;
 
 /// Named extents are taken to be large enough to give an input this many elements.
 const NOMINAL_ELEMENTS: i64 = 1 << 25;
+
+/// An input's first axis is taken to stay below this if another of its axes has a name too.
+const NOMINAL_BATCH: i64 = 32;
 
 /// How many neighbouring transforms a thread computes at once.
 pub fn lanes(target: &Target, dtype: DType) -> usize {
@@ -40,13 +43,16 @@ pub(crate) struct Machine {
     pub target: Target,
     /// The most bytes of values that one workgroup can hold.
     pub capacity: usize,
-    /// The value that costs assume for every named extent.
+    /// The plan's outputs, where a temporary costs no workspace.
+    pub outputs: Vec<Tensor>,
+    /// The value that costs assume for a named extent, and those that they take to be short.
     nominal: i64,
+    batches: Vec<Index>,
 }
 
 impl Machine {
-    /// For a plan whose inputs have these numbers of elements.
-    pub fn new(target: &Target, sizes: &[Index]) -> Self {
+    /// For a plan whose inputs have these shapes.
+    pub fn new(target: &Target, inputs: &[Shape], outputs: Vec<Tensor>) -> Self {
         let shared = target.shared_bytes as usize;
         // Where threads take turns, values rest in two halves of shared memory. Otherwise they
         // take up to five eighths of the registers, and cross shared memory one part at a time.
@@ -54,7 +60,13 @@ impl Machine {
             1 => shared / 2,
             _ => (5 * target.unit_registers as usize / 2).min(2 * shared),
         };
-        let mut machine = Self { target: target.clone(), capacity, nominal: 4 };
+        let is_named = |extent: &Index| extent.as_const().is_none();
+        let is_inner =
+            |extent: &Index| inputs.iter().any(|shape| shape.iter().skip(1).any(|it| it == extent));
+        let batches = inputs.iter().filter(|shape| shape.iter().skip(1).any(is_named));
+        let batches = batches.map(|shape| shape[0].clone()).filter(|it| !is_inner(it)).collect();
+        let mut machine = Self { target: target.clone(), capacity, outputs, nominal: 4, batches };
+        let sizes: Vec<Index> = inputs.iter().map(|shape| shape.iter().product()).collect();
         let named = || sizes.iter().filter(|size| size.as_const().is_none());
         while named().count() > 0
             && named().all(|size| machine.estimate(size) < NOMINAL_ELEMENTS as f64)
@@ -67,7 +79,13 @@ impl Machine {
 
     /// The likely value of an extent.
     pub fn estimate(&self, extent: &Index) -> f64 {
-        extent.estimate(&|_| self.nominal).max(1) as f64
+        extent.estimate(&|leaf| self.nominal(leaf)).max(1) as f64
+    }
+
+    fn nominal(&self, leaf: &Kind) -> i64 {
+        let is_batch =
+            self.batches.iter().any(|it| it.terms().iter().any(|term| term.0.kind() == leaf));
+        if is_batch { self.nominal.min(NOMINAL_BATCH) } else { self.nominal }
     }
 
     /// How far `index` moves when `variable` grows by one, at an unremarkable point.
@@ -78,7 +96,7 @@ impl Machine {
                     let sixteenth = self.estimate(extent) as i64 / 16;
                     sixteenth + sixteenth % 2 + if *number == variable { step } else { 0 }
                 }
-                _ => self.nominal,
+                _ => self.nominal(leaf),
             })
         };
         // Two steps see through a wrap in one of them, and through indices that move in pairs.

@@ -43,7 +43,7 @@ impl Slot {
 pub(crate) struct Memory {
     /// The kernels in their final order.
     pub jobs: Vec<Job>,
-    layout: LayoutClass,
+    pub layout: LayoutClass,
     slots: Vec<Slot>,
     homes: FxHashMap<Home, usize>,
 }
@@ -86,14 +86,33 @@ impl Job {
         self.estimate.grid.iter().all(separates)
     }
 
+    /// Whether each row's accesses stay within one run of bytes, and those lie end to end.
+    fn keeps_to_runs(&self, accesses: &[&Read], classes: &Classes) -> bool {
+        let mut grid = self.estimate.grid.clone();
+        grid.sort_unstable();
+        let axis = |&it: &usize| {
+            (self.tiling.tiles[0].position[it].clone(), self.draft.stages[0].shape[it].clone())
+        };
+        let (position, extents): (Vec<Index>, Vec<Index>) = grid.iter().map(axis).unzip();
+        let row = Index::flatten(&position, &extents);
+        let mut runs = accesses.iter().map(|read| {
+            let (tile, tensor) = (&self.tiling.tiles[read.stage], &classes.all[read.class].tensor);
+            let offset = Index::flatten(&read.at, &tensor.shape).at(&tile.position);
+            Some(offset.pitch_of(&row)? * tensor.dtype.size())
+        });
+        runs.next().flatten().is_some_and(|first| runs.all(|run| run == Some(first)))
+    }
+
     /// Whether `class` and `home` can share memory: each row stores at just the offsets at which it
-    /// loads, or keeps to a slab of one array.
+    /// loads, or keeps to a slab of one array or to a run of bytes.
     pub fn rewrites(&self, class: usize, home: Home, classes: &Classes) -> bool {
         let loads =
             self.draft.reads.iter().filter(|it| it.class == class && it.source == Source::Memory);
         let accesses: Vec<&Read> = loads.chain(self.stores_to(home)).collect();
         let alike = |read: &&Read| classes.all[read.class].tensor == classes.all[class].tensor;
-        if accesses.iter().all(alike) && self.keeps_to_slabs(&accesses, classes) {
+        if accesses.iter().all(alike) && self.keeps_to_slabs(&accesses, classes)
+            || self.keeps_to_runs(&accesses, classes)
+        {
             return true;
         }
         let mut footprints = accesses.iter().map(|read| {

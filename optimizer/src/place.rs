@@ -5,6 +5,7 @@
 //! loaded, at the price of that value's own best kernel, or computed by one of the nodes of its
 //! class. This is the only mechanism of fusion. A shared value is met once, after all its users.
 
+mod block;
 mod classes;
 mod cost;
 mod draft;
@@ -263,11 +264,16 @@ impl Placer<'_> {
     /// too many, and all of it if the kernel stands between two others and cannot work in place.
     fn extra_workspace(&self, job: &Job, needs: &BTreeSet<usize>) -> f64 {
         let root = job.draft.roots[0];
-        if self.classes.outputs.contains(&Some(root)) {
-            return 0.0;
-        }
         let bytes = self.machine.estimate(&self.classes.all[root].tensor.bytes());
         let in_place = |&class: &usize| job.rewrites(class, Home::Temporary(root), self.classes);
+        if self.classes.outputs.contains(&Some(root)) {
+            let relays = self.machine.target.relay_bytes > 0;
+            return if relays && !needs.is_empty() && !needs.iter().any(in_place) {
+                bytes
+            } else {
+                0.0
+            };
+        }
         // One that is just like an output can often live there.
         let tensor = |class: usize| &self.classes.all[class].tensor;
         let housed = self.classes.outputs.iter().flatten().any(|&it| tensor(it) == tensor(root));

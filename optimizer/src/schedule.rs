@@ -8,6 +8,7 @@ use fftsmith_dsl::DType;
 use fftsmith_ir::Operand;
 
 use crate::index::Index;
+use crate::relay::Relay;
 use crate::report::Report;
 use crate::term::{Fold, Generator, Number, Pointwise};
 
@@ -22,6 +23,8 @@ pub const FIRST_INNER: usize = 32;
 pub struct Schedule {
     /// The kernels.
     pub kernels: Vec<Kernel>,
+    /// The runs of them that may share a launch, in order.
+    pub relays: Vec<Relay>,
     /// The bytes of workspace.
     pub workspace: Index,
     pub(crate) report: Report,

@@ -33,6 +33,7 @@ fn target(half_floats: bool) -> Target {
         packed_f32: false,
         half_floats,
         aligned_access: true,
+        relay_bytes: 0,
         budget: None,
     }
 }

@@ -1,9 +1,10 @@
 //! Runs the statements of one launch.
 
+use super::counters::{Counters, Team};
 use super::memory::{Data, Global, Shared, Stamp};
 use super::registers::{Register, Registers};
 use super::{Fault, InterpretError, arithmetic};
-use crate::{BinaryOp, Carried, Conversion, Kernel, Merge, Op, Place, Statement, Value};
+use crate::{BinaryOp, Carried, Conversion, Kernel, Merge, Op, Place, Role, Statement, Value};
 
 /// A thread, and what it did wrong.
 type Trap = (usize, Fault);
@@ -17,6 +18,8 @@ pub(super) struct Machine<'a, 'b> {
     threads: usize,
     group: u32,
     phase: u32,
+    team: Team,
+    counters: Counters,
 }
 
 impl<'a, 'b> Machine<'a, 'b> {
@@ -27,7 +30,8 @@ impl<'a, 'b> Machine<'a, 'b> {
         global: Global<'a, 'b>,
     ) -> Self {
         let (registers, threads) = (Registers::new(kernel), kernel.workgroup_size as usize);
-        Self { kernel, launch, arguments, global, registers, threads, group: 0, phase: 1 }
+        let (group, phase, team, counters) = Default::default();
+        Self { kernel, launch, arguments, global, registers, threads, group, phase, team, counters }
     }
 
     pub fn launch(mut self, groups: u32) -> Result<(), InterpretError> {
@@ -39,8 +43,9 @@ impl<'a, 'b> Machine<'a, 'b> {
         let mut bytes = vec![0; self.kernel.shared_bytes as usize];
         let mut shared = Shared::new(self.kernel, &mut bytes);
         let everyone: Vec<usize> = (0..self.threads).collect();
+        self.counters = Counters::default();
         (0..groups).try_for_each(|group| {
-            (self.group, self.phase) = (group, 1);
+            (self.group, self.phase, self.team) = (group, 1, Team::NONE);
             shared.reset();
             self.block(&self.kernel.body, &everyone, &mut shared)
         })
@@ -84,7 +89,7 @@ impl<'a, 'b> Machine<'a, 'b> {
                     merges.iter().for_each(|merge| self.merge(merge, &taken));
                 }
                 Statement::Loop { count, index, ref carried, ref body } => {
-                    let count = self.count(count, active).map_err(error)?;
+                    let count = self.uniform(count, active).map_err(error)?;
                     self.carry(carried, |each| (each.current, each.initial));
                     for iteration in 0..count {
                         self.registers[index].clear();
@@ -94,9 +99,49 @@ impl<'a, 'b> Machine<'a, 'b> {
                     }
                     self.carry(carried, |each| (each.result, each.current));
                 }
+                Statement::Ticket(value, counter) => {
+                    self.ticket(value, counter, active).map_err(error)?;
+                }
+                Statement::Role(ref role) => {
+                    if self.uniform(role.condition, active).map_err(error)? != 0 {
+                        let raises = self.enter(role, active).map_err(error)?;
+                        self.block(&role.body, &active[..role.threads as usize], shared)?;
+                        let raised = raises.map(|at| self.global.count(at, 1)).transpose();
+                        return raised.map(drop).map_err(|fault| error((0, fault)));
+                    }
+                }
             }
         }
         Ok(())
+    }
+
+    fn ticket(&mut self, value: Value, counter: Value, active: &[usize]) -> Result<(), Trap> {
+        let addresses = self.defined(counter, active)?.to_vec();
+        self.registers[value].clear();
+        self.registers[value].bits.resize(self.threads, 0);
+        for &thread in active {
+            let old = self.global.count(addresses[thread], 1).map_err(|fault| (thread, fault))?;
+            self.registers[value].bits[thread] = old.into();
+        }
+        Ok(())
+    }
+
+    /// Starts a role, and gives the address of the counter to raise at its end. Workgroups run one
+    /// after another here, so what it waits for has happened already or never will.
+    fn enter(&mut self, role: &Role, active: &[usize]) -> Result<Option<u64>, Trap> {
+        if self.uniform(role.counts, active)? == 0 {
+            return Ok(None);
+        }
+        let address = |counter: Value| self.defined(counter, &[0]).map(|all| all[0]);
+        let awaits = role.awaits.map(|(counter, _)| address(counter)).transpose()?;
+        let raises = role.raises.map(address).transpose()?;
+        if let Some((at, (_, count))) = awaits.zip(role.awaits)
+            && self.global.count(at, 0) != Ok(count)
+        {
+            return Err((0, Fault::Counter));
+        }
+        self.team = self.counters.join(awaits, raises).map_err(|fault| (0, fault))?;
+        Ok(raises)
     }
 
     /// The bits of a value that has to be defined in the active threads.
@@ -110,7 +155,8 @@ impl<'a, 'b> Machine<'a, 'b> {
         Ok(&register.bits)
     }
 
-    fn count(&self, count: Value, active: &[usize]) -> Result<u64, Trap> {
+    /// The bits of a count or a condition that is the same in all threads.
+    fn uniform(&self, count: Value, active: &[usize]) -> Result<u64, Trap> {
         let counts = self.defined(count, active)?;
         let first = counts[active[0]];
         match active.iter().find(|&&thread| counts[thread] != first || (first as i64) < 0) {
@@ -140,7 +186,7 @@ impl<'a, 'b> Machine<'a, 'b> {
     }
 
     fn stamp(&self, thread: usize) -> Stamp {
-        Stamp { group: self.group, phase: self.phase, thread: thread as u32 }
+        Stamp { group: self.group, phase: self.phase, thread: thread as u32, team: self.team }
     }
 
     fn load(

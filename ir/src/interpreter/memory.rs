@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::Fault;
+use super::counters::Team;
 use crate::{Kernel, Op, Place, Statement, Target, Type};
 
 /// Stands for more than one workgroup or thread.
@@ -19,16 +20,20 @@ pub(super) struct Stamp {
     /// One more than the barriers that the workgroup has passed; 0 stands for no access.
     pub phase: u32,
     pub thread: u32,
+    pub team: Team,
 }
 
 impl Stamp {
     /// A load through a read-only parameter, which no barrier can order.
-    const READ_ONLY: Self = Self { group: MANY, phase: MANY, thread: MANY };
+    const READ_ONLY: Self = Self { group: MANY, phase: MANY, thread: MANY, team: Team::NONE };
 
     #[inline(always)]
     fn races_with(self, now: Self) -> bool {
         self.phase != 0
-            && (self.group != now.group || (self.phase == now.phase && self.thread != now.thread))
+            && match self.group == now.group {
+                true => self.phase == now.phase && self.thread != now.thread,
+                false => !self.team.is_ordered_with(now.team),
+            }
     }
 
     /// Makes this race with whatever races with it or with `now`.
@@ -40,6 +45,9 @@ impl Stamp {
             self.thread = MANY;
         } else {
             self.group = MANY;
+            if self.team != now.team {
+                self.team = Team::NONE;
+            }
         }
     }
 }
@@ -363,6 +371,21 @@ impl<'a, 'b> Global<'a, 'b> {
             return Err(Fault::ReadOnly(address));
         }
         Ok(Data { undefined: data.undefined | racing, ..data })
+    }
+
+    /// Adds to a counter, which races with nothing, and gives what it held.
+    pub fn count(&mut self, at: u64, step: u32) -> Result<u32, Fault> {
+        let (pointer, distance) = self.resolve(at)?;
+        let buffer = &mut self.buffers[pointer.buffer];
+        let address = buffer.check(pointer.start as i64 + distance, Type::I32, true)?;
+        let old = buffer.peek(&(address..address + 4));
+        match &mut buffer.bytes {
+            Bytes::Mutable(all) if old.undefined == 0 && !pointer.read_only => {
+                encode(&mut all[address..address + 4], old.bits + u128::from(step));
+                Ok(old.bits as u32)
+            }
+            _ => Err(Fault::Counter),
+        }
     }
 
     #[inline(always)]

@@ -8,6 +8,9 @@
 //! most balanced forms: all splits of all splits are too many. The code generator picks the radices
 //! of what fits. Each split comes in both orders, so that the reordering at the end of a transform
 //! cancels against the one at the start of its inverse.
+//!
+//! With the reordering between the two steps instead, the second works in place in an output. That
+//! is offered where the steps can be relayed: the cache then never writes their temporary to memory.
 
 use egg::Id;
 
@@ -60,13 +63,22 @@ pub(super) fn apply(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id
     if !long && is_smooth(n) {
         return Vec::new();
     }
-    let split = |n1: usize| {
+    let housed =
+        machine.target.relay_bytes > 0 && is_smooth(n) && machine.outputs.contains(terms.tensor(x));
+    let mut results = Vec::new();
+    for n1 in first_factors(n, long, machine) {
         let x = terms.reshape(x, axis..axis + 1, &[n1.into(), (n / n1).into()]);
         let x = terms.dft(x, &[axis], inverse);
         let x = twiddled(terms, x, axis, n, inverse);
-        let x = terms.dft(x, &[axis + 1], inverse);
-        let x = terms.swap(x, axis);
-        terms.reshape(x, axis..axis + 2, &[n.into()])
-    };
-    first_factors(n, long, machine).into_iter().map(split).collect()
+        let y = terms.dft(x, &[axis + 1], inverse);
+        let late = terms.swap(y, axis);
+        let early = housed.then(|| {
+            let x = terms.swap(x, axis);
+            terms.dft(x, &[axis], inverse)
+        });
+        results.extend(
+            early.into_iter().chain([late]).map(|y| terms.reshape(y, axis..axis + 2, &[n.into()])),
+        );
+    }
+    results
 }

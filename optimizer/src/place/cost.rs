@@ -7,6 +7,7 @@
 
 use fftsmith_dsl::model::{Binary, Unary};
 
+use super::block::Block;
 use super::classes::Classes;
 use super::draft::{Draft, Read, Source, Work};
 use super::tiling::Tiling;
@@ -24,6 +25,15 @@ const INSTRUCTIONS_PER_BYTE: f64 = 7.0;
 /// The cost of a byte that comes from a cache.
 const CACHED: f64 = 0.12;
 
+/// The least cost of a byte that a unit loads from an array too large for its own cache.
+const FETCHED: f64 = 0.4;
+
+/// An array of more bytes than this for each unit leaves the caches before a stream comes round.
+const KEPT_BYTES: f64 = 65_536.0;
+
+/// The factor on a kernel whose workgroups each span more than can be relayed. It breaks ties.
+const WIDE: f64 = 1.02;
+
 /// How a kernel is best laid over the device, and what it then costs.
 #[derive(Clone)]
 pub(crate) struct Estimate {
@@ -31,6 +41,8 @@ pub(crate) struct Estimate {
     /// The variables of the grid, the fastest last.
     pub grid: Vec<usize>,
     pub rows: usize,
+    /// The rows that a thread computes together, if they share loads.
+    pub block: Option<Block>,
     /// For each stage of the draft.
     pub fastest: Vec<Option<Fastest>>,
 }
@@ -41,11 +53,26 @@ struct Access {
     element: f64,
     /// Bytes, weighted by where they come from.
     traffic: f64,
+    /// The bytes that it loads again, and those of its array.
+    repeated: f64,
+    array: f64,
+    /// The bytes that all its loads ask for.
+    loaded: f64,
     /// The variables that move it, with stride in bytes and extent, shortest stride first.
     axes: Vec<(usize, f64, f64)>,
 }
 
 impl Access {
+    fn moves_with(&self, variable: usize) -> bool {
+        self.axes.iter().any(|axis| axis.0 == variable)
+    }
+
+    /// Whether it is broadcast along an axis of the grid, and too large to stay in the caches.
+    fn is_evicted(&self, grid: &[usize], machine: &Machine) -> bool {
+        self.array > KEPT_BYTES * f64::from(machine.target.units)
+            && !grid.iter().all(|&it| self.moves_with(it))
+    }
+
     /// The time that a byte takes in workgroups of `rows` rows. Each run of adjacent bytes costs a
     /// little, and more if the next does not start as evenly. The curve is fitted to an H100.
     fn slowdown(&self, grid: &[usize], rows: usize, line: f64) -> f64 {
@@ -117,6 +144,8 @@ struct Model<'a> {
     rows: f64,
     /// The points that each stage evaluates.
     points: Vec<f64>,
+    /// The share of the loads that is left in blocks of rows.
+    loads: f64,
 }
 
 impl Model<'_> {
@@ -135,6 +164,24 @@ impl Model<'_> {
         Some((offset, self.machine.estimate(&class.tensor.elements())))
     }
 
+    /// The blocks of rows that save the most loads, in a kernel that is only a formula.
+    fn block(&self, grid: &[usize]) -> Option<Block> {
+        let [store] = &self.draft.stages[..] else { return None };
+        let offset = |read: &Read| {
+            let (offset, _) = self.target_of(read)?;
+            Some((read.class, offset.at(&self.tiling.tiles[0].position)))
+        };
+        let offsets: Vec<(usize, Index)> = self.draft.reads.iter().filter_map(offset).collect();
+        // Neighbouring threads keep the last axis.
+        let axes = grid
+            .iter()
+            .rev()
+            .skip(1)
+            .filter_map(|&axis| Some((axis, store.shape[axis].as_usize()?)));
+        axes.filter_map(|(axis, extent)| Block::along(axis, extent, &offsets))
+            .min_by(|a, b| a.loads.total_cmp(&b.loads))
+    }
+
     fn access(&self, read: &Read, offset: &Index, traffic: f64) -> Access {
         let tile = &self.tiling.tiles[read.stage];
         let offset = offset.at(&tile.position);
@@ -150,7 +197,15 @@ impl Model<'_> {
         let variables = (0..64).filter(|variable| offset.variables() >> variable & 1 == 1);
         let mut axes: Vec<_> = variables.map(axis).filter(|axis| axis.1 > 0.0).collect();
         axes.sort_by(|a, b| a.1.total_cmp(&b.1));
-        Access { stage: read.stage, element, traffic: traffic * element, axes }
+        Access {
+            stage: read.stage,
+            element,
+            traffic: traffic * element,
+            repeated: 0.0,
+            array: 0.0,
+            loaded: 0.0,
+            axes,
+        }
     }
 
     /// One access for each array and stage; the first read of an array stands for the others.
@@ -159,7 +214,7 @@ impl Model<'_> {
         let mut seen: Vec<(usize, usize, f64)> = Vec::new();
         for read in &self.draft.reads {
             let Some((offset, elements)) = self.target_of(read) else { continue };
-            let points = self.points[read.stage];
+            let points = self.points[read.stage] * self.loads;
             let known = seen.iter().position(|it| (it.0, it.1) == (read.stage, read.class));
             let number = known.unwrap_or_else(|| {
                 seen.push((read.stage, read.class, elements));
@@ -168,8 +223,11 @@ impl Model<'_> {
             });
             let fresh = points.min(seen[number].2);
             seen[number].2 -= fresh;
-            accesses[number].traffic +=
-                (fresh + CACHED * (points - fresh)) * accesses[number].element;
+            let access = &mut accesses[number];
+            access.traffic += (fresh + CACHED * (points - fresh)) * access.element;
+            access.repeated += (points - fresh) * access.element;
+            access.loaded += points * access.element;
+            access.array = elements * access.element;
         }
         for (root, &class) in self.draft.roots.iter().enumerate() {
             let tensor = &self.classes.all[class].tensor;
@@ -214,7 +272,11 @@ impl Model<'_> {
             let indexing =
                 read.at.iter().map(|index| index.weight().saturating_sub(2)).sum::<u32>();
             let indexing = if matches!(read.source, Source::Node(..)) { 0 } else { indexing };
-            (count * width(class.tensor.dtype) + f64::from(indexing)) * self.points[read.stage]
+            let share =
+                if self.loads < 1.0 && self.target_of(read).is_some() { self.loads } else { 1.0 };
+            (count * width(class.tensor.dtype) + f64::from(indexing))
+                * self.points[read.stage]
+                * share
         };
         let of_stage = |(stage, points): (&super::draft::Stage, &f64)| {
             let count = match stage.work {
@@ -235,9 +297,15 @@ impl Model<'_> {
         let (target, line) = (&self.machine.target, f64::from(self.machine.target.line_bytes));
         // Small tiles get more rows than they ask for, to fill a workgroup.
         let filling = (2048 / self.tiling.live_bytes.max(8)).max(1);
-        let moved =
-            |access: &Access| access.traffic * access.slowdown(grid, rows.max(filling), line);
-        let memory: f64 = accesses.iter().map(moved).sum();
+        let moved = |access: &Access| {
+            let streams = grid.last().is_some_and(|&last| access.moves_with(last));
+            let evicted = streams && access.is_evicted(grid, self.machine);
+            let missed = if evicted { (1.0 - CACHED) * access.repeated } else { 0.0 };
+            (access.traffic + missed) * access.slowdown(grid, rows.max(filling), line)
+        };
+        let far = accesses.iter().filter(|it| it.array > f64::from(target.unit_shared_bytes / 2));
+        let fetched = FETCHED * far.map(|it| it.loaded).sum::<f64>();
+        let memory = accesses.iter().map(moved).sum::<f64>().max(fetched);
         let held = self.tiling.rows_held(self.machine, rows) as f64;
         let arithmetic = arithmetic * (held / self.rows).max(1.0);
         let bytes = held * self.tiling.live_bytes as f64;
@@ -247,7 +315,11 @@ impl Model<'_> {
         // A unit needs about an eighth of its capacity in flight, and can take twice its share.
         let groups = (self.rows / held).ceil() * (8.0 * crowding).min(1.0);
         let idle = (f64::from(target.units) / 2.0 / groups).max(1.0);
-        (memory.max(arithmetic) + exposed) * (1.0 + 0.06 * crowding) * idle
+        let spans = accesses.iter().flat_map(|it| &it.axes).filter(|axis| axis.0 >= FIRST_INNER);
+        let span = spans.map(|&(_, stride, extent)| stride * extent).fold(0.0, f64::max);
+        let wide =
+            if target.relay_bytes > 0 && span > f64::from(target.relay_bytes) { WIDE } else { 1.0 };
+        (memory.max(arithmetic) + exposed) * (1.0 + 0.06 * crowding) * idle * wide
     }
 }
 
@@ -270,7 +342,10 @@ impl Estimate {
         let points = tiling.tiles.iter().map(|tile| {
             rows * tile.points() as f64 * iterations.filter(|_| tile.is_repeated()).unwrap_or(1.0)
         });
-        let model = Model { draft, tiling, classes, machine, rows, points: points.collect() };
+        let mut model =
+            Model { draft, tiling, classes, machine, rows, points: points.collect(), loads: 1.0 };
+        let block = model.block(&natural);
+        model.loads = block.map_or(1.0, |block| block.loads);
         let (accesses, arithmetic) = (model.accesses(), model.arithmetic());
 
         let mut grids: Vec<Vec<usize>> = Vec::new();
@@ -278,8 +353,15 @@ impl Estimate {
             let mut grid = natural.clone();
             let rank = |variable: &usize| access.axes.iter().position(|axis| axis.0 == *variable);
             grid.sort_by_key(|variable| std::cmp::Reverse(rank(variable).unwrap_or(usize::MAX)));
-            if !grids.contains(&grid) {
-                grids.push(grid);
+            // Rows that want the same part of a large array may follow each other instead.
+            let mut turned = grid.clone();
+            turned.sort_by_key(|&variable| {
+                access.is_evicted(&grid, machine) && !access.moves_with(variable)
+            });
+            for grid in [grid, turned] {
+                if !grids.contains(&grid) {
+                    grids.push(grid);
+                }
             }
         }
         let counts = (0..7).map(|power| 1 << power).filter(|&count| tiling.fits(machine, count));
@@ -298,6 +380,6 @@ impl Estimate {
             })
         };
         let fastest = (0..draft.stages.len()).map(fastest).collect();
-        Some(Self { time: time + launch(machine), grid: grid.clone(), rows, fastest })
+        Some(Self { time: time + launch(machine), grid: grid.clone(), rows, block, fastest })
     }
 }

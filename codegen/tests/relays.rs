@@ -1,0 +1,97 @@
+//! Passes that share a launch. The interpreter reports any access that their counters do not order.
+
+use fftsmith_dsl::DType::{Complex64 as C64, Float32, Float64};
+use fftsmith_dsl::{Graph, model};
+use fftsmith_ir::{Bindings, Kernel, Program, Statement};
+use fftsmith_optimizer::LayoutClass;
+
+use crate::harness::{Case, compile, graph};
+use crate::identities::on;
+use crate::{layouts, targets};
+
+/// Graphs with a named batch, and a batch for which they are relayed on the tiny target.
+fn graphs() -> [(Graph, u64); 6] {
+    [
+        (graph(|b| b.input("x", C64, ("batch", 1024)).fft()), 14),
+        (graph(|b| b.input("x", C64, ("batch", 30, 35)).fft_with(on(&[1, 2]))), 13),
+        (graph(|b| b.input("x", Float64, ("batch", 24, 32)).rfft_with(on(&[1, 2]))), 17),
+        (graph(|b| b.input("x", Float32, ("batch", 2048)).rfft()), 13),
+        (
+            graph(|b| (b.input("x", C64, ("batch", 512)).fft() * b.input("h", C64, [512])).ifft()),
+            25,
+        ),
+        (graph(|b| b.input("x", C64, ("batch", 263)).fft()), 25),
+    ]
+}
+
+/// The workgroups of each launch.
+fn groups(program: &Program<Kernel>, batch: u64) -> Vec<i64> {
+    let bindings = Bindings { extents: vec![batch], ..Bindings::default() };
+    program.launches.iter().map(|it| it.groups.eval(&bindings).unwrap()).collect()
+}
+
+#[test]
+fn a_large_batch_is_relayed_and_gives_the_bits_of_a_small_one() {
+    let target = targets::tiny_relays();
+    for (graph, batch) in graphs() {
+        let many = Case::new(graph.clone(), &[batch], 0);
+        let program = many.within_bounds(&target).program;
+        assert_eq!(program.kernels.len(), 1, "{}", graph.to_json());
+        let (relayed, apart) = (groups(&program, batch), groups(&program, 1));
+        assert!(
+            relayed[relayed.len() - 1] >= batch as i64 * apart.iter().sum::<i64>(),
+            "{relayed:?}"
+        );
+
+        let mut inputs = many.inputs.clone();
+        let row = inputs[0].data.len() / batch as usize;
+        inputs[0].shape[0] = 1;
+        inputs[0].data.truncate(row);
+        let first = Case::with_inputs(graph, inputs).run(&program, &target).remove(0);
+        assert_eq!(many.run(&program, &target)[0][..first.len()], first);
+    }
+}
+
+#[test]
+fn every_layout_is_right_with_a_large_batch() {
+    for (graph, batch) in graphs() {
+        let case = Case::new(graph, &[batch], 1);
+        for class in layouts::classes() {
+            case.within_bounds_in(&targets::tiny_relays(), class);
+        }
+    }
+}
+
+#[test]
+fn the_planes_of_one_volume_are_slabs() {
+    let volume = graph(|b| b.input("x", C64, [40, 20, 24]).fft_with(on(&[0, 1, 2])));
+    let program = Case::new(volume, &[], 0).within_bounds(&targets::tiny_relays()).program;
+    assert_eq!((program.launches.len(), program.kernels.len()), (3, 2));
+}
+
+#[test]
+fn passes_that_mix_their_slabs_or_outgrow_the_cache_stay_apart() {
+    let target = targets::tiny_relays();
+    let mixed = graph(|b| b.input("x", C64, [256, 200]).fft().roll(0, 1).fft_with(on(&[0])));
+    let long = graph(|b| b.input("x", C64, ("batch", 48, 200)).fft_with(on(&[1, 2])));
+    for graph in [mixed, long] {
+        let schedule =
+            fftsmith_optimizer::optimize(model::dag(&graph), &target, LayoutClass::default(), true);
+        let schedule = schedule.unwrap();
+        assert!(schedule.relays.iter().all(|it| it.kernels.len() < schedule.kernels.len()));
+    }
+}
+
+#[test]
+fn the_interpreter_finds_a_missing_wait() {
+    let (target, (graph, batch)) = (targets::tiny_relays(), &graphs()[0]);
+    let mut program = compile(graph, &target, true).program;
+    for statement in &mut program.kernels[0].body {
+        if let Statement::Role(role) = statement {
+            role.awaits = None;
+        }
+    }
+    let case = Case::new(graph.clone(), &[*batch], 0);
+    let error = case.run_in(&program, &target, &case.layouts(LayoutClass::default(), 0).unwrap());
+    assert!(error.unwrap_err().contains("undefined"));
+}
