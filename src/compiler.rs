@@ -13,6 +13,7 @@ mod options;
 pub(crate) mod parallel;
 mod sources;
 pub(crate) mod stored;
+mod tuning;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -35,6 +36,7 @@ pub use options::Options;
 pub use sources::{Jit, parsed_variable};
 pub(crate) use sources::{Sources, setters};
 use stored::Cached;
+pub(crate) use tuning::Tuning;
 
 static PROGRAMS: Cache<Cached> = Cache::new(Kind::Program);
 static BINARIES: Cache<Binary> = Cache::new(Kind::Kernel);
@@ -48,9 +50,16 @@ pub(crate) struct Request {
     pub(crate) target: String,
     pub(crate) layout: LayoutClass,
     pub(crate) options: Options,
+    pub(crate) tuning: Tuning,
 }
 
 impl Request {
+    /// A request without tuning.
+    pub(crate) fn new(graph: Graph, target: &str, layout: LayoutClass, options: &Options) -> Self {
+        let (target, options) = (target.to_owned(), options.clone());
+        Self { graph, target, layout, options, tuning: Tuning::default() }
+    }
+
     /// The specialised program: from memory, from the directory, or compiled now.
     pub(crate) fn compile(
         &self,
@@ -65,7 +74,7 @@ impl Request {
         directory: Option<&Directory>,
     ) -> Result<Arc<Program<Binary>>, CompileError> {
         let compile = || {
-            let (_, program) = lower(&self.graph, backend, self.layout, &self.options)?;
+            let (_, program) = lower(self, backend)?;
             let binaries = parallel::map(&program.kernels, |it| binary(it, backend, directory))?;
             Ok(Cached(program.with_kernels(binaries).into()))
         };
@@ -73,19 +82,18 @@ impl Request {
     }
 
     fn key(&self, backend: &Backend) -> Key {
-        Key::of(&(backend.identity(), self.graph.hash(), self.layout, &self.options))
+        Key::of(&(backend.identity(), self.graph.hash(), self.layout, &self.options, &self.tuning))
     }
 }
 
 /// The stages above the back end: which operations share a kernel, and then each kernel's IR.
 fn lower(
-    graph: &Graph,
+    request: &Request,
     backend: &Backend,
-    layout: LayoutClass,
-    options: &Options,
 ) -> Result<(Schedule, Program<Kernel>), CompileError> {
-    let target = &backend.target;
-    let schedule = fftsmith_optimizer::optimize(dag(graph), target, layout, options.optimize)
+    let Request { graph, layout, options, tuning, .. } = request;
+    let target = &tuning.applied_to(&backend.target);
+    let schedule = fftsmith_optimizer::optimize(dag(graph), target, *layout, options.optimize)
         .map_err(CompileError::failed("the optimizer"))?;
     let program = fftsmith_codegen::generate(&schedule, target)
         .map_err(CompileError::failed("code generation"))?;

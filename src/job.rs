@@ -20,7 +20,7 @@ pub(crate) struct Job {
     pub(crate) geometry: Geometry,
     strided: bool,
     /// `None` if every output is empty, so that there is nothing to do.
-    variant: Option<Arc<Variant>>,
+    pub(crate) variant: Option<Arc<Variant>>,
     bindings: Bindings,
     pub(crate) workspace_bytes: usize,
     /// Whether the variant's successor makes do with that workspace.
@@ -32,6 +32,13 @@ pub(crate) struct Job {
 pub(crate) struct Slot<'a> {
     words: [u64; 2],
     memory: Option<&'a Memory>,
+}
+
+impl<'a> Slot<'a> {
+    /// An array that starts this many bytes into `memory`.
+    pub(crate) fn within(memory: &'a Memory, offset: usize) -> Self {
+        Self { words: [(memory.address() + offset) as u64, 0], memory: Some(memory) }
+    }
 }
 
 impl Job {

@@ -10,6 +10,7 @@
 //! | keep data on a GPU | [`Buffer`] |
 //! | use strides or work in place | [`Layout`], [`View`], [`Layouts`] |
 //! | queue work in real time | [`Prepared`], [`Stream`], [`Event`] |
+//! | time a plan, or tune it | [`Stream::time`], [`Plan::tune`] |
 //! | compile or explain without a device | [`Compiler`] |
 //! | compile ahead of time, or never wait for it | [`PackBuilder`], [`Pack`], [`Jit`] |
 
@@ -18,6 +19,7 @@ mod buffer;
 mod context;
 mod device;
 mod stream;
+mod timing;
 
 // The arguments of a call.
 mod array;
@@ -39,6 +41,7 @@ mod recent;
 mod run;
 mod staging;
 mod transforms;
+mod tune;
 mod universal;
 
 mod error;
@@ -71,6 +74,7 @@ pub use crate::pack::{Pack, PackBuilder};
 pub use crate::plan::Plan;
 pub use crate::prepared::Prepared;
 pub use crate::stream::{Event, Queue, Stream};
+pub use crate::tune::Tuned;
 pub use crate::view::{Untyped, View, ViewMut};
 
 /// Runs the examples of the manual as doctests.
@@ -86,4 +90,6 @@ mod manual {
     mod layouts {}
     #[doc = include_str!("../docs/running.md")]
     mod running {}
+    #[doc = include_str!("../docs/tuning.md")]
+    mod tuning {}
 }

@@ -21,7 +21,7 @@ pub use builder::PackBuilder;
 pub(crate) use catalogue::Fit;
 use catalogue::{Catalogue, Entry, Processor, Source};
 
-use crate::compiler::Request;
+use crate::compiler::{Request, Tuning};
 use crate::{Graph, Options};
 
 /// Graphs with their code for any number of targets, from [`PackBuilder`] or `fftsmith pack`.
@@ -118,6 +118,11 @@ impl Pack {
         entry.map(|entry| self.code(entry)).transpose()
     }
 
+    /// The tuning of its program for a request, even if that is outdated.
+    pub(crate) fn tuning(&self, request: &Request) -> Option<Tuning> {
+        self.0.catalogue.find(request, Fit::Exact).map(|entry| Tuning(entry.tuning.clone()))
+    }
+
     pub(crate) fn has_outdated(&self, request: &Request) -> bool {
         self.is_outdated() && self.0.catalogue.find(request, Fit::Wider).is_some()
     }
@@ -155,7 +160,10 @@ impl Pack {
         let missing = || self.0.archive.error(PackErrorKind::Damaged("a target is missing"));
         let processor = self.0.catalogue.processors.get(entry.processor).ok_or_else(missing)?;
         let (target, layout) = (processor.target.clone(), entry.layout());
-        Ok((Request { graph, target, layout, options }, processor))
+        Ok((
+            Request { graph, target, layout, options, tuning: Tuning(entry.tuning.clone()) },
+            processor,
+        ))
     }
 
     fn code(&self, entry: &Entry) -> Result<Arc<Program<Binary>>, PackError> {

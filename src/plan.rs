@@ -9,7 +9,7 @@ use fftsmith_ir::{Binary, Program};
 use fftsmith_optimizer::LayoutClass;
 use fftsmith_runtime::{Loaded, lock};
 
-use crate::compiler::Request;
+use crate::compiler::{Request, Sources};
 use crate::context::Context;
 use crate::recent::Recent;
 use crate::{
@@ -54,7 +54,7 @@ pub(crate) struct Core {
 
 /// One of a plan's programs.
 pub(crate) struct Variant {
-    request: Request,
+    pub(crate) request: Request,
     pub(crate) loaded: Loaded,
     /// The compiler's own program, if `loaded` has injected kernels.
     original: Option<Arc<Program<Binary>>>,
@@ -158,6 +158,20 @@ impl Plan {
 }
 
 impl Core {
+    /// A plan of the same graph whose code comes from other sources.
+    pub(crate) fn with_sources(&self, sources: Sources) -> Self {
+        let (graph, options) = (self.graph.clone(), self.options.clone());
+        let (context, (variants, recent)) =
+            (Context::new(self.context.device, sources).into(), Default::default());
+        Self { graph, context, options, saved: None, variants, recent }
+    }
+
+    /// Runs another plan's programs from now on, where it has any.
+    pub(crate) fn adopt(&self, other: &Self) {
+        lock(&self.variants).extend(lock(&other.variants).drain());
+        self.recent.clear();
+    }
+
     /// The program for a call: specialised, compiled and loaded, unless that has been done.
     pub(crate) fn variant(
         &self,
@@ -176,9 +190,9 @@ impl Core {
         // Without the lock, so that a compile holds up no warm run.
         let values = &key.0;
         let graph = model::specialise(&self.graph, values)?;
-        let (target, options) = (self.context.device.target().to_owned(), self.options.clone());
-        let request = Request { graph, target, layout: class, options };
         let sources = self.context.sources.after(self.saved.as_ref())?;
+        let request = Request::new(graph, self.context.device.target(), class, &self.options);
+        let request = request.tuned(&sources)?;
         let found = request.find(&sources)?;
         // SAFETY: the program was found for the device's target.
         let loaded = unsafe { self.context.load_found(&found)? };

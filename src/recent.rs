@@ -49,6 +49,10 @@ impl Recent {
         (!job.is_outdated()).then(|| Arc::clone(job))
     }
 
+    pub(crate) fn clear(&self) {
+        self.0.write().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
     /// Remembers a job that runs on the arrays themselves, and not in place.
     pub(crate) fn insert(&self, arrays: &[Array<'_>], job: Arc<Job>) {
         let mut jobs = self.0.write().unwrap_or_else(PoisonError::into_inner);

@@ -95,7 +95,7 @@ impl<T: Serialize + DeserializeOwned> Cache<T> {
 }
 
 /// The stored value. If there is none, the log says why.
-fn read<T: DeserializeOwned>(entry: &Entry) -> Option<T> {
+pub(crate) fn read<T: DeserializeOwned>(entry: &Entry) -> Option<T> {
     let stored = entry.read().inspect_err(|fault| report(entry, "use", fault)).ok()?;
     if stored.is_none() {
         tracing::debug!("miss: there is no file {}", entry.path().display());
@@ -115,7 +115,7 @@ fn report(entry: &Entry, action: &str, fault: &Fault) {
 }
 
 /// A panic in `make` leaves its slot empty, which is a valid state.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

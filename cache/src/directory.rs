@@ -78,7 +78,7 @@ impl Directory {
         let mut bytes: u64 = items.iter().filter(|it| it.kind.is_some()).map(|it| it.bytes).sum();
         items.retain(|item| match item.kind {
             None => item.age > ABANDONED,
-            Some(_) if bytes <= self.limit => false,
+            Some(kind) if kind == Kind::Tuning || bytes <= self.limit => false,
             Some(_) => {
                 bytes -= item.bytes;
                 true

@@ -19,6 +19,11 @@ impl Key {
         Self(blake3::hash(&transcript.0).into())
     }
 
+    /// The key of a text, which is the same in every build.
+    pub fn of_text(text: &str) -> Self {
+        Self(blake3::hash(text.as_bytes()).into())
+    }
+
     /// The key that prints as this text.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let key = Self(blake3::Hash::from_hex(text).ok()?.into());
@@ -35,11 +40,13 @@ pub enum Kind {
     Kernel,
     /// What NVIDIA's driver made of a kernel's PTX.
     Cubin,
+    /// What a measurement chose. It cannot be computed again, so it is never evicted.
+    Tuning,
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 3] = [Self::Program, Self::Kernel, Self::Cubin];
+    pub const ALL: [Self; 4] = [Self::Program, Self::Kernel, Self::Cubin, Self::Tuning];
 }
 
 impl fmt::Display for Kind {
@@ -48,6 +55,7 @@ impl fmt::Display for Kind {
             Self::Program => "program",
             Self::Kernel => "kernel",
             Self::Cubin => "cubin",
+            Self::Tuning => "tuning",
         })
     }
 }

@@ -21,8 +21,10 @@ mod claim;
 mod directory;
 mod entry;
 mod key;
+mod register;
 
 pub use archive::{Archive, ArchiveWriter, PackError, PackErrorKind, Part};
 pub use cache::Cache;
 pub use directory::{Directory, Item, SIZE, parse_size};
 pub use key::{Key, Kind};
+pub use register::Register;

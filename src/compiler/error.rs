@@ -107,6 +107,9 @@ pub enum CompileError {
         /// What the system reported.
         cause: io::Error,
     },
+    /// What tuning chose cannot be written to the cache's directory. This process has it all the same.
+    #[error("the tuning is not kept: {0}")]
+    Tuning(String),
     /// A stage of the compiler failed on a valid graph.
     #[error("{stage} failed: {cause}")]
     #[non_exhaustive]
@@ -124,7 +127,7 @@ impl CompileError {
         match self {
             Self::Pack(error) => error.is_bad_input(),
             Self::MissingFeature { .. } | Self::NotCompiled { .. } | Self::Stage { .. } => false,
-            Self::Dump { .. } => false,
+            Self::Dump { .. } | Self::Tuning(_) => false,
             _ => true,
         }
     }

@@ -78,7 +78,7 @@ impl Edits {
     ) -> Result<(Arc<Program<Binary>>, Option<Injected>), CompileError> {
         let (backend, [dump_dir, inject_dir]) =
             (Backend::named(&request.target)?, self.directories());
-        let (_, lowered) = lower(&request.graph, &backend, request.layout, &request.options)?;
+        let (_, lowered) = lower(request, &backend)?;
         let replace = |binary: &Binary| {
             let (name, kernel) =
                 (&binary.name, lowered.kernels.iter().find(|it| it.name == binary.name));

@@ -96,7 +96,7 @@ impl Request {
 
     /// The request for one of the universal kernels.
     pub(crate) fn universal(graph: &Graph, layout: LayoutClass, target: &str) -> Self {
-        Self { graph: graph.clone(), target: target.into(), layout, options: Options::default() }
+        Self::new(graph.clone(), target, layout, &Options::default())
     }
 
     /// A program of universal kernels, if the graph is a plain transform and the packs have them.
@@ -140,7 +140,7 @@ impl Request {
 
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { graph, target, layout, options } = self;
+        let Self { graph, target, layout, options, tuning } = self;
         write!(f, "`{}` (", graph.name().escape_debug())?;
         for port in graph.inputs() {
             let shape: Vec<_> = port.shape().iter().map(ToString::to_string).collect();
@@ -149,6 +149,6 @@ impl fmt::Display for Request {
         let strides = if layout.strided { "strided" } else { "contiguous" };
         let place = if layout.aliasing == Aliasing::Separate { "" } else { " in-place" };
         write!(f, "{}) on {target} for {strides}{place} buffers", graph.hash())?;
-        options.words().iter().try_for_each(|word| write!(f, ", {word}"))
+        options.words().iter().chain(&tuning.0).try_for_each(|word| write!(f, ", {word}"))
     }
 }

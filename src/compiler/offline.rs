@@ -118,7 +118,7 @@ impl Compiler {
     pub(crate) fn request(&self, graph: &Graph) -> Result<Request, CompileError> {
         let graph = self.specialise(graph)?;
         let layout = self.buffers.class(&graph)?;
-        Ok(Request { graph, target: self.target.clone(), layout, options: self.options.clone() })
+        Request::new(graph, &self.target, layout, &self.options).tuned(&self.sources)
     }
 
     /// The name and the text of each distinct kernel. Listings are made anew: they are not
@@ -128,9 +128,8 @@ impl Compiler {
         graph: &Graph,
         form: Listing,
     ) -> Result<Vec<(String, String)>, CompileError> {
-        let (backend, graph) = (Backend::named(&self.target)?, self.specialise(graph)?);
-        let layout = self.buffers.class(&graph)?;
-        let (_, program) = lower(&graph, &backend, layout, &self.options)?;
+        let (backend, request) = (Backend::named(&self.target)?, self.request(graph)?);
+        let (_, program) = lower(&request, &backend)?;
         parallel::map(&program.kernels, |it| Ok((it.name.clone(), backend.listing(it, form)?)))
     }
 
@@ -139,12 +138,14 @@ impl Compiler {
     /// Bytes are counted with 1024 for each extent without a value, or with another power of two
     /// if the graph does not allow that.
     pub fn explain(&self, graph: &Graph) -> Result<Explanation, CompileError> {
-        let (backend, graph) = (Backend::named(&self.target)?, self.specialise(graph)?);
-        let (layout, extents) = (self.buffers.class(&graph)?, self.sample_extents(&graph)?);
-        let (schedule, program) = lower(&graph, &backend, layout, &self.options)?;
-        Explanation::new(graph, schedule.report(), &program, extents).map_err(|error| match error {
-            ExprError::Overflow => CompileError::TooLarge,
-            other => CompileError::failed("counting bytes")(other),
+        let (backend, request) = (Backend::named(&self.target)?, self.request(graph)?);
+        let extents = self.sample_extents(&request.graph)?;
+        let (schedule, program) = lower(&request, &backend)?;
+        Explanation::new(request.graph, schedule.report(), &program, extents).map_err(|error| {
+            match error {
+                ExprError::Overflow => CompileError::TooLarge,
+                other => CompileError::failed("counting bytes")(other),
+            }
         })
     }
 

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use fftsmith_cache::{Directory, SIZE, parse_size};
 use fftsmith_runtime::lock;
 
-use super::CompileError;
 use super::injection::Edits;
+use super::{CompileError, Tuning};
 use crate::Pack;
 use crate::device::variable;
 
@@ -35,6 +35,8 @@ pub(crate) struct Sources {
     pub(crate) packs: Option<Arc<[Pack]>>,
     pub(crate) jit: Option<Jit>,
     pub(crate) edits: Edits,
+    /// A tuning that is being tried, whatever has been remembered.
+    pub(crate) trial: Option<Tuning>,
 }
 
 /// The methods that set the field `sources` of a public type.
@@ -110,6 +112,14 @@ pub fn parsed_variable<T>(
 }
 
 impl Sources {
+    /// Only the compiler, with this tuning.
+    pub(crate) fn trying(tuning: &Tuning) -> Self {
+        let (trial, jit) = (Some(tuning.clone()), Some(Jit::Blocking));
+        let off = || Some(PathBuf::new());
+        let edits = Edits { dump_dir: off(), inject_dir: off(), ..Edits::default() };
+        Self { cache_dir: Some(None), cache_limit: None, packs: Some([].into()), jit, edits, trial }
+    }
+
     pub(crate) fn cache_dir(&self) -> Option<PathBuf> {
         self.cache_dir.clone().unwrap_or_else(|| variable("FFTSMITH_CACHE_DIR"))
     }

@@ -12,7 +12,7 @@ fn graph(dtype: DType, n: usize, transform: for<'b> fn(Value<'b>) -> Value<'b>) 
 fn each_ingredient_of_the_key_is_a_miss() {
     type Change = fn(&mut Request, &mut Backend);
     // Whether the kernel's own key must change too, and the change.
-    let changes: [(&str, bool, Change); 13] = [
+    let changes: [(&str, bool, Change); 14] = [
         ("nothing", true, |_, _| ()),
         ("operation", true, |it, _| it.graph = graph(DType::Complex64, 4, |x| x.ifft())),
         ("length", true, |it, _| it.graph = graph(DType::Complex64, 5, |x| x.fft())),
@@ -25,6 +25,7 @@ fn each_ingredient_of_the_key_is_a_miss() {
         ("strides", true, |it, _| it.layout.strided = true),
         ("aliasing", false, |it, _| it.layout.aliasing = Aliasing::InPlace),
         ("options", false, |it, _| it.options.optimize = false),
+        ("tuning", false, |it, _| it.tuning = it.tuning.with("wider-tiles")),
         ("target", true, |_, it| it.target.name.push('2')),
         ("features", true, |_, it| {
             let again = it.target.features.rsplit(' ').next().unwrap().to_owned();
@@ -44,7 +45,7 @@ fn each_ingredient_of_the_key_is_a_miss() {
     for (ingredient, shapes_kernel, change) in changes {
         let (graph, (layout, options)) =
             (graph(DType::Complex64, 4, |x| x.fft()), Default::default());
-        let mut request = Request { graph, target: "cpu".into(), layout, options };
+        let mut request = Request::new(graph, "cpu", layout, &options);
         let mut backend = Backend::named("cpu").unwrap();
         change(&mut request, &mut backend);
 

@@ -160,6 +160,7 @@ impl PackBuilder {
             processor: processors.range(..&place.processor).count(),
             strided: place.strided,
             overlap: place.overlap,
+            tuning: item.request.tuning.0.clone(),
             program: code::write(&mut writer, program),
         });
         let entries = entries.collect();

@@ -43,6 +43,8 @@ pub(super) struct Entry {
     pub(super) processor: usize,
     pub(super) strided: bool,
     pub(super) overlap: Overlap,
+    /// The words of the tuning that it was compiled with.
+    pub(super) tuning: Vec<String>,
     pub(super) program: Part,
 }
 

@@ -7,9 +7,11 @@ use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum};
-use fftsmith::{Buffers, Compiler, Listing, Options};
+use fftsmith::{Buffers, CompileError, Compiler, Listing, Options};
+use fftsmith_dsl::model;
 
 use crate::error::Error;
+use crate::plan_file::PlanFile;
 
 /// Runs, compiles and explains pipelines of Fourier transforms.
 #[derive(Parser)]
@@ -29,6 +31,10 @@ pub enum Command {
     },
     /// Compile plans ahead of time into one file; needs no GPU
     Pack(Pack),
+    /// Time a plan on random data, beside a copy of its inputs and outputs
+    Bench(Trial),
+    /// Time other ways of compiling a plan, and remember the fastest
+    Tune(Tune),
     /// Inspect or clean the cache on disk
     Cache(Cache),
     /// List the devices of this machine
@@ -47,6 +53,8 @@ Examples:
   fftsmith compile filter.json --target gfx942 --out kernels --emit asm
   fftsmith explain filter.json --target sm_90 --dim batch=512
   fftsmith pack filter.json --target gfx90a gfx942 sm_90 --out filter.pack
+  fftsmith bench filter.json --dim batch=4096
+  fftsmith tune filter.json --dim batch=4096 --out tuned.pack
 
 The exit status is 0, 2 for bad arguments, plans or data, and 1 for anything else.";
 
@@ -119,6 +127,33 @@ pub struct Pack {
     pub settings: Settings,
     /// The file to write [default with --upgrade: that pack]
     #[arg(long, value_name = "FILE", required_unless_present = "upgrade")]
+    pub out: Option<PathBuf>,
+}
+
+/// A plan at one size on a device.
+#[derive(Args)]
+pub struct Trial {
+    #[command(flatten)]
+    pub source: Source,
+    /// The value of a named extent; each needs one
+    #[arg(long = "dim", value_name = "NAME=N", value_parser = named_number)]
+    extents: Vec<(String, usize)>,
+    #[arg(long, help = "cpu, hip[:N] or cuda[:N] [default: FFTSMITH_DEVICE, or the best]")]
+    pub device: Option<String>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Tune {
+    #[command(flatten)]
+    pub trial: Trial,
+    /// Tune calls whose first input is overwritten with the output
+    #[arg(long)]
+    pub in_place: bool,
+    /// A pack to write the winner to; needed if there is no FFTSMITH_CACHE_DIR
+    #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
 }
 
@@ -224,6 +259,21 @@ impl Job {
         let compiler = Compiler::new(&self.target).options(&self.source.settings.options());
         let compiler = compiler.buffers(self.layout.buffers());
         Ok(self.extents.iter().fold(compiler, |it, (name, value)| it.extent(name, *value)))
+    }
+}
+
+impl Trial {
+    /// The value of each of a graph's named extents, and of no other.
+    pub fn extents(&self, plan: &PlanFile) -> Result<Vec<(&str, usize)>, Error> {
+        let (names, known) =
+            (self.extents.iter().map(|it| &it.0), &model::dag(&plan.graph).extents);
+        check_distinct("the extent", names.clone())?;
+        if let Some(name) = names.clone().find(|name| !known.contains(name)) {
+            return Err(Error::UnusedExtent(name.clone()));
+        }
+        let missing = known.iter().find(|&name| !names.clone().any(|it| it == name));
+        plan.check(missing.map_or(Ok(()), |name| Err(CompileError::MissingExtent(name.clone()))))?;
+        Ok(self.extents.iter().map(|(name, value)| (name.as_str(), *value)).collect())
     }
 }
 

@@ -44,14 +44,7 @@ pub fn cache(&Cache { action, ref dir, limit, json }: &Cache) -> Result<(), Erro
         Action::Verify => state("faulty", faulty.into()),
         Action::Prune | Action::Clear => state("removed", removed.into()),
     };
-    if json {
-        report::print(format_args!("{:#}", Value::Object(facts)))?;
-    } else {
-        for (name, value) in &facts {
-            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            report::print(format_args!("{name:<12}{value}"))?;
-        }
-    }
+    report::facts(&Value::Object(facts), json)?;
     if faulty > 0 { Err(Error::FaultyCache(faulty)) } else { Ok(()) }
 }
 

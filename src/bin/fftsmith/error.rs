@@ -31,6 +31,8 @@ pub enum Error {
     UnusedExtent(String),
     #[error("there is no cache on disk; name one with --dir or FFTSMITH_CACHE_DIR")]
     NoCache,
+    #[error("the result would be lost; set FFTSMITH_CACHE_DIR, or name a pack with --out")]
+    NowhereToKeep,
     #[error("{0} files of the cache are faulty; `fftsmith cache prune` deletes them")]
     FaultyCache(usize),
     #[error("no plan of the self-test has `{}` in its name", .0.escape_debug())]
@@ -65,6 +67,7 @@ impl Error {
             | Self::Repeated { .. }
             | Self::UnusedExtent(_)
             | Self::NoCache
+            | Self::NowhereToKeep
             | Self::NoCase(_)
             | Self::Peer(_)
             | Self::SoundOutput(_) => true,

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod array;
+mod bench;
 mod cache;
 mod compile;
 mod devices;
@@ -18,6 +19,7 @@ mod report;
 mod run;
 mod selftest;
 mod timing;
+mod tune;
 mod wav;
 
 use std::io;
@@ -56,6 +58,8 @@ fn execute(command: &Command) -> Result<(), Error> {
         Command::Explain(arguments) => explain::explain(arguments),
         Command::Pack(arguments) => pack::pack(arguments),
         Command::Cache(arguments) => cache::cache(arguments),
+        Command::Bench(arguments) => bench::bench(arguments),
+        Command::Tune(arguments) => tune::tune(arguments),
         Command::Selftest(arguments) => selftest::selftest(arguments),
         Command::Hash { plan } => report::print(PlanFile::read(plan)?.graph.hash()),
         Command::Devices { json } => devices::devices(*json),

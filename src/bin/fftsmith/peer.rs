@@ -14,7 +14,7 @@ use fftsmith::{Buffer, Device};
 use self::cufft::{Cufft, FORWARD};
 pub use self::foreign::{Kind, Outcome};
 use self::rocfft::Rocfft;
-use crate::timing::{Rig, seconds};
+use crate::timing::Rig;
 
 pub enum Peer {
     Cufft(Cufft),
@@ -110,7 +110,7 @@ impl Peer {
             if !is_right(rig)? {
                 return Err("its result is wrong".into());
             }
-            seconds(stream, || enqueue(addresses))
+            stream.time(|| enqueue(addresses)).map(|time| time.as_secs_f64())
         };
         let outcome = measure();
         stream.synchronize()?;

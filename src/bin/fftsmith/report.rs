@@ -19,6 +19,23 @@ pub fn print(text: impl Display) -> Result<(), Error> {
     }
 }
 
+/// Prints an object as JSON, or with a line for each key.
+pub fn facts(facts: &Value, json: bool) -> Result<(), Error> {
+    let Some(keys) = facts.as_object().filter(|_| !json) else {
+        return print(format_args!("{facts:#}"));
+    };
+    let width = 2 + keys.keys().map(String::len).max().unwrap_or(0);
+    keys.iter().try_for_each(|(name, value)| {
+        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        print(format_args!("{name:<width$}{value}"))
+    })
+}
+
+/// A measured figure, to four significant digits.
+pub fn rounded(figure: f64) -> f64 {
+    format!("{figure:.3e}").parse().unwrap_or(figure)
+}
+
 /// Prints a message on standard error.
 pub fn say(kind: &str, message: impl Display) {
     // There is nowhere to report that this failed.

@@ -10,43 +10,14 @@ use rayon::prelude::*;
 
 use crate::encoding::{Encoding, encode};
 
-/// How long a group of launches should take, in seconds, and the most launches and groups.
-const GROUP_SECONDS: f64 = 2e-3;
-const LAUNCHES: f64 = 100.0;
-const GROUPS: f64 = 7.0;
-/// On a slow device there are as many groups as fit in this.
-const PATIENCE_SECONDS: f64 = 0.3;
-
 /// How many elements are generated and uploaded at a time.
 const PIECE: usize = 1 << 21;
-
-/// The seconds of one launch: the median of several groups between events, after two that warm up.
-/// Nothing waits between the groups, so the device does not idle.
-pub fn seconds<E: From<Error>>(
-    stream: &Stream,
-    mut launch: impl FnMut() -> Result<(), E>,
-) -> Result<f64, E> {
-    let mut measure = |groups: f64, launches: f64| {
-        let mut events = vec![stream.record()?];
-        for _ in 0..groups as usize {
-            (0..launches as usize).try_for_each(|_| launch())?;
-            events.push(stream.record()?);
-        }
-        let times = events.windows(2).map(|pair| pair[1].elapsed_since(&pair[0]));
-        let mut times = times.collect::<Result<Vec<_>, _>>()?;
-        times.sort();
-        Ok::<_, E>(times[(times.len() - 1) / 2].as_secs_f64().max(1e-9) / launches)
-    };
-    let rough = measure(2.0, 1.0)?;
-    let launches = (GROUP_SECONDS / rough).clamp(1.0, LAUNCHES).ceil();
-    measure((PATIENCE_SECONDS / rough).clamp(1.0, GROUPS), launches)
-}
 
 /// The seconds of a copy that reads and writes this many bytes in all.
 pub fn copy_seconds(device: &Device, bytes: usize) -> Result<f64, Error> {
     let half = || Buffer::<u8>::zeros(device, bytes.div_ceil(2));
     let (stream, from, mut to) = (device.stream()?, half()?, half()?);
-    seconds(&stream, || stream.copy(&from, &mut to))
+    Ok(stream.time(|| stream.copy(&from, &mut to))?.as_secs_f64())
 }
 
 /// Contiguous arrays on a device for the ports of a graph. Any plan of the graph can run on them.
@@ -111,9 +82,9 @@ impl Rig {
         self.with_launch(prepared, |stream, launch| launch().and_then(|()| stream.synchronize()))
     }
 
-    /// The [`seconds`] of one run.
+    /// The seconds of one run.
     pub fn time(&mut self, prepared: &Prepared) -> Result<f64, Error> {
-        self.with_launch(prepared, |stream, launch| seconds(stream, launch))
+        self.with_launch(prepared, |stream, launch| Ok(stream.time(launch)?.as_secs_f64()))
     }
 
     fn with_launch<T>(

@@ -1,0 +1,65 @@
+//! Values that are set rather than computed, and that may be set again.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::cache::{lock, read};
+use crate::{Directory, Key, Kind};
+
+/// A key, and the directory in which it was set or looked for.
+type Place = (Key, Option<PathBuf>);
+
+/// Values of one kind. A process reads each file once, so it does not see what others set later.
+pub struct Register<T> {
+    kind: Kind,
+    known: Mutex<BTreeMap<Place, Option<T>>>,
+}
+
+impl<T: Clone + Serialize + DeserializeOwned> Register<T> {
+    /// An empty register.
+    pub const fn new(kind: Kind) -> Self {
+        Self { kind, known: Mutex::new(BTreeMap::new()) }
+    }
+
+    /// The value of `key` in `directory`, or without one in this process alone.
+    pub fn get(&self, key: Key, directory: Option<&Directory>) -> Option<T> {
+        let place = (key, directory.map(|it| it.path.clone()));
+        if let Some(known) = lock(&self.known).get(&place) {
+            return known.clone();
+        }
+        let entry = directory?.entry(self.kind, key);
+        let stored = entry.path().exists().then(|| read(&entry)).flatten();
+        lock(&self.known).entry(place).or_insert(stored).clone()
+    }
+
+    /// Sets it there. If the file cannot be written, this process has the value all the same.
+    pub fn set(&self, key: Key, directory: Option<&Directory>, value: &T) -> Result<(), String> {
+        lock(&self.known).insert((key, directory.map(|it| it.path.clone())), Some(value.clone()));
+        let Some(entry) = directory.map(|it| it.entry(self.kind, key)) else { return Ok(()) };
+        let explain = |fault| format!("cannot write {}: {fault}", entry.path().display());
+        entry.write(value).map(drop).map_err(explain)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_value_reaches_the_next_process_and_outlasts_eviction() {
+        let root = tempfile::tempdir().unwrap();
+        let (directory, key) = (Directory::new(root.path(), Some(0)), Key::of_text("a"));
+        let register = Register::new(Kind::Tuning);
+        assert_eq!(register.get(key, Some(&directory)), None);
+        for value in [1_u8, 2] {
+            register.set(key, Some(&directory), &value).unwrap();
+            assert_eq!(register.get(key, Some(&directory)), Some(value));
+        }
+        assert!(directory.surplus(directory.items().unwrap()).is_empty());
+        assert_eq!(Register::new(Kind::Tuning).get(key, Some(&directory)), Some(2_u8));
+    }
+}
