@@ -3,6 +3,8 @@
 use std::ffi::{OsString, c_char};
 use std::path::PathBuf;
 
+use libloading::os::unix;
+
 use crate::Error;
 use crate::api::{self, Common, Shared, call, functions};
 use crate::driver::Handle;
@@ -37,13 +39,25 @@ struct Hip {
     own: Functions,
 }
 
+/// Whether the process has loaded a library of this name.
+fn is_loaded(name: &str) -> bool {
+    const RTLD_NOLOAD: i32 = 4;
+    // SAFETY: nothing is loaded, so no initializer runs.
+    unsafe { unix::Library::open(Some(name), unix::RTLD_LAZY | RTLD_NOLOAD) }.is_ok()
+}
+
 /// The files to try: those on the loader's path, then those of ROCm's own directories.
+///
+/// One that is loaded already comes first. An application such as PyTorch may bring its own, whose
+/// memory and streams no other knows.
 pub(crate) fn candidates() -> Vec<OsString> {
     let files = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"];
     let roots = std::env::var_os("ROCM_PATH").filter(|root| !root.is_empty());
     let roots = roots.into_iter().chain(["/opt/rocm".into()]).map(PathBuf::from);
     let installed = roots.flat_map(|root| files.map(|file| root.join("lib").join(file).into()));
-    files.map(OsString::from).into_iter().chain(installed).collect()
+    let mut names = files;
+    names.sort_by_cached_key(|name| !is_loaded(name));
+    names.map(OsString::from).into_iter().chain(installed).collect()
 }
 
 pub(crate) fn load(shared: &Shared) -> Result<Box<dyn Vendor>, Error> {
