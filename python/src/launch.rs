@@ -6,6 +6,7 @@
 
 use std::hash::Hash;
 use std::ptr::with_exposed_provenance_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use fftsmith::{Buffer, Device, Error, Input, Layout, Layouts, Output, Prepared, Queue, View};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -31,6 +32,9 @@ pub struct Ready {
     results: Vec<Layout>,
     workspace: Option<Layout>,
     route: Route,
+    /// Until then the driver is asked about each address, which shows whether the arrays' library
+    /// uses the same runtime. Later calls take a capsule's word for its device.
+    has_run: AtomicBool,
 }
 
 /// Where the kernels put their results.
@@ -170,7 +174,15 @@ impl Ready {
 
         let layouts = inputs.iter().chain(outputs).map(|(_, layout)| layout.clone()).collect();
         let specimen = Specimen { graph: graph.clone(), place: Some(call.place), layouts };
-        Ok(Self { specimen, device, prepared, results, workspace, route })
+        Ok(Self {
+            specimen,
+            device,
+            prepared,
+            results,
+            workspace,
+            route,
+            has_run: AtomicBool::new(false),
+        })
     }
 
     /// Queues the kernels on a stream, or without one on the default stream, and then waits.
@@ -186,9 +198,14 @@ impl Ready {
         outputs: &[&Tensor],
         workspace: Option<&Tensor>,
     ) -> Result<(), Error> {
+        let has_run = self.has_run.load(Ordering::Relaxed);
         // SAFETY: the caller vouches for the memory.
         let borrow = |start: usize, bytes| unsafe {
-            Buffer::<u8>::borrow(&self.device, with_exposed_provenance_mut(start), bytes)
+            let start = with_exposed_provenance_mut::<u8>(start);
+            match has_run {
+                true => Ok(Buffer::borrow_unchecked(&self.device, start, bytes)),
+                false => Buffer::borrow(&self.device, start, bytes),
+            }
         };
         let inputs = &inputs[usize::from(self.route == Route::InPlace)..];
         let sources =
@@ -225,6 +242,9 @@ impl Ready {
             Route::InPlace => self.prepared.enqueue_in_place(queue, to[0], &from),
             _ => self.prepared.enqueue(queue, &from, &mut to),
         };
+        if !has_run && queued.is_ok() {
+            self.has_run.store(true, Ordering::Relaxed);
+        }
         queued.and(if stream.is_none() { borrowed.synchronize() } else { Ok(()) })
     }
 }

@@ -1,5 +1,8 @@
 """Data, a comparison and the kernels that several tests use."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -36,3 +39,13 @@ matched_filter = fftsmith.kernel(matched_filter_function)
 
 def correlate(x, h):
     return np.fft.ifft(np.fft.fft(x.astype("complex128")) * h.conj()).astype(x.dtype)
+
+
+def run_python(code, **variables):
+    """Runs `code` in a new process that has imported the package, and gives its standard error."""
+    path = os.pathsep.join([str(Path(fftsmith.__file__).parents[1]), *sys.path])
+    environment = {**os.environ, "PYTHONPATH": path, **variables}
+    command = [sys.executable, "-c", f"import fftsmith\n{code}"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stderr

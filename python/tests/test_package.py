@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from common import ROOT
+from common import ROOT, run_python
 
 from fftsmith import _native
 
@@ -24,6 +24,19 @@ def test_examples_run(code):
             pytest.skip(f"{name} finds no GPU")
     assert "assert" in code
     exec(code, {})
+
+
+def test_the_disk_cache_serves_another_process_and_warns_of_damage(tmp_path):
+    def transform(compiled):
+        code = "assert fftsmith.fft.fft([1, 1])[0] == 2\n"
+        code += f"assert fftsmith._native.kernels_compiled() == {compiled}"
+        return run_python(code, FFTSMITH_CACHE_DIR=str(tmp_path))
+
+    assert transform(compiled=1) == transform(compiled=0) == ""
+    for entry in tmp_path.rglob("*"):
+        if entry.is_file():
+            entry.write_bytes(entry.read_bytes()[:-1])
+    assert "WARN" in transform(compiled=1)
 
 
 def inspect_module(*command):

@@ -2,13 +2,14 @@
 
 import ctypes
 import os
+import shutil
 import sys
 from ctypes import POINTER, byref, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from common import assert_close, correlate, matched_filter, noise
+from common import MATCHED_FILTER, assert_close, correlate, matched_filter, noise, run_python
 
 import fftsmith
 from fftsmith.fft import fft
@@ -171,3 +172,24 @@ def test_arrays_must_be_on_one_device_and_of_one_library(cupy):
         fft(Array.of(x), out=Array.of(x, 1))
     with pytest.raises(TypeError, match="one library"):
         matched_filter(Array.of(x), cupy.ndarray.of(x))
+
+
+def test_memory_that_the_runtime_does_not_know_is_refused():
+    x = Array.of(noise(6))
+    x.address = x.twin.ctypes.data
+    for _ in range(2):
+        with pytest.raises(ValueError, match="ordinary memory of the host"):
+            fft(x)
+
+
+def test_the_runtime_that_the_process_has_loaded_is_preferred_to_a_newer_one(tmp_path):
+    for version in (6, 7):
+        shutil.copy(SIMULATOR, tmp_path / f"libamdhip64.so.{version}")
+    code = f"""
+import ctypes
+runtime = ctypes.CDLL("libamdhip64.so.6")
+assert "for gfx" in fftsmith.load({str(MATCHED_FILTER)!r}).explain()
+assert "libamdhip64.so.7" not in open("/proc/self/maps").read()
+"""
+    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("LD_LIBRARY_PATH")]))
+    run_python(code, LD_LIBRARY_PATH=path, FFTSMITH_HIP_LIBRARY="", FFTSMITH_DEVICE="")

@@ -62,19 +62,31 @@ impl Device {
     /// orders that work, and all other accesses, wherever they conflict.
     pub unsafe fn borrow(self, address: usize, bytes: usize) -> Result<Memory, Error> {
         let refuse = |reason| Err(self.unreachable("the memory", address, reason));
+        // SAFETY: the caller vouches for the range, and it is given out only if it can be reached.
+        let memory = unsafe { self.borrow_unchecked(address, bytes) };
         if bytes == 0 {
-            return Ok(Memory { device: self, address: self.blank(), bytes, owned: None });
+            return Ok(memory);
         }
         let last = address.checked_add(bytes - 1).filter(|&last| isize::try_from(last).is_ok());
         let (1.., Some(last)) = (address, last) else {
             return refuse("it is null, or longer than any memory");
         };
         match self.0.driver.locate([address, last])? {
-            [Place::Here, Place::Here] => Ok(Memory { device: self, address, bytes, owned: None }),
+            [Place::Here, Place::Here] => Ok(memory),
             [Place::Here, _] => refuse("its allocation is shorter than the length given"),
             [Place::OtherGpu, _] => refuse("it is another GPU's"),
             [Place::Unknown, _] => refuse("it is ordinary memory of the host, or has been freed"),
         }
+    }
+
+    /// The same without asking the driver.
+    ///
+    /// # Safety
+    ///
+    /// As for [`borrow`](Self::borrow), and this device can reach the range.
+    pub unsafe fn borrow_unchecked(self, address: usize, bytes: usize) -> Memory {
+        let address = if bytes == 0 { self.blank() } else { address };
+        Memory { device: self, address, bytes, owned: None }
     }
 
     /// Memory that holds zeros.
