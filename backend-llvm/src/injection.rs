@@ -142,8 +142,8 @@ fn isolated<V: Vendor>(
 extern "C" fn stop(message: *const c_char) {
     // SAFETY: LLVM passes a C string.
     let message = unsafe { CStr::from_ptr(message) }.to_string_lossy();
-    let report = |cell: &OnceCell<Box<dyn Fn(String)>>| Some(cell.get()?(message.to_string()));
-    if let Ok(Some(())) = LAST_WORDS.try_with(report) {
+    let reported = LAST_WORDS.try_with(|cell| cell.get().map(|report| report(message.to_string())));
+    if let Ok(Some(())) = reported {
         loop {
             thread::park();
         }
