@@ -91,7 +91,10 @@ fn line_share(stage: &Stage, adjacent: usize, target: &Target) -> f64 {
     if target.wave_size == 1 || !matches!(stage.fastest, Some(Fastest::Axis(_))) {
         return 1.0;
     }
-    (4 * point_registers(stage) * adjacent) as f64 / f64::from(target.line_bytes)
+    // Short rows of uneven length straddle lines, and leave time for a detour if little else is done.
+    let (points, plain) = (points(stage), stage.steps.len() <= 3 && target.budget.is_none());
+    let lines = 1 + u32::from(plain && points < 200 && !points.is_power_of_two());
+    (4 * point_registers(stage) * adjacent) as f64 / f64::from(lines * target.line_bytes)
 }
 
 /// Whether they fill so little that a detour through shared memory is faster.

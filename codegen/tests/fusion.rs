@@ -2,7 +2,7 @@
 
 use fftsmith_dsl::DType::{Complex64 as C64, Float32, Int16};
 use fftsmith_dsl::{Builder, Graph, Norm, TransformOptions, Value, WindowKind, model};
-use fftsmith_ir::Target;
+use fftsmith_ir::{Op, Statement, Target};
 use fftsmith_optimizer::{Generator, Step};
 use num_complex::Complex64;
 
@@ -33,6 +33,66 @@ fn long_pipelines(n: usize) -> [(Graph, usize); 5] {
         (graph(|b| (rows(b, "x", n).fft() * b.input("h", C64, [n])).ifft()), 3),
         (graph(|b| b.input("x", Float32, [2, n]).rfft().irfft()), 1),
     ]
+}
+
+/// A filter of 12 taps across the rows of each signal, which gives `rows` rows.
+fn filter_bank(rows: usize) -> Graph {
+    graph(|b| {
+        let x = b.input("x", Int16, ("batch", (rows + 11) * 64)).cast(Float32);
+        let frames = x.frames(-1, 12 * 64, 64).reshape(("batch", rows, 12, 64));
+        (frames * b.input("w", Float32, [12, 64])).sum([2], false)
+    })
+}
+
+#[test]
+fn the_rows_of_a_filter_share_their_loads() {
+    for rows in [64, 37] {
+        for target in targets::all() {
+            let compiled = Case::new(filter_bank(rows), &[2], 0).within_bounds(&target);
+            let (mut loads, mut stores) = (0, 0);
+            for statement in &compiled.program.kernels[0].body {
+                statement.walk(&mut |it| match it {
+                    Statement::Let(_, Op::Load(_)) => loads += 1,
+                    Statement::Store(..) => stores += 1,
+                    _ => {}
+                });
+            }
+            assert!(loads <= 2 * stores, "{loads} for {stores} on {}", target.name);
+        }
+    }
+}
+
+#[test]
+fn rows_that_want_one_part_of_a_large_array_follow_each_other() {
+    let last_extent = |channels: usize| {
+        let graph = graph(|b| {
+            (b.input("x", C64, [9, channels, 1024]).fft() * b.input("h", C64, [channels, 1024]))
+                .ifft()
+        });
+        let schedule = fftsmith_optimizer::optimize(
+            model::dag(&graph),
+            &targets::sm_90(),
+            Default::default(),
+            true,
+        );
+        schedule.unwrap().kernels[0].grid[1].1.as_usize().unwrap()
+    };
+    assert_eq!([50, 5000].map(last_extent), [50, 9]);
+}
+
+#[test]
+fn a_mean_over_a_named_number_of_frames_is_dealt_out() {
+    let welch = graph(|b| {
+        b.input("x", Float32, ("batch", "samples"))
+            .frames(-1, 32, 16)
+            .rfft()
+            .abs2()
+            .mean([1], false)
+    });
+    for samples in [32, 100, 9000] {
+        let compiled = Case::new(welch.clone(), &[2, samples], 0).within_bounds(&targets::sm_90());
+        assert!(compiled.used("reduction in parts"));
+    }
 }
 
 #[test]

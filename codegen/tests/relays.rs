@@ -2,8 +2,12 @@
 
 use fftsmith_dsl::DType::{Complex64 as C64, Float32, Float64};
 use fftsmith_dsl::{Graph, model};
-use fftsmith_ir::{Bindings, Kernel, Program, Statement};
+use fftsmith_ir::{Argument, Bindings, Kernel, Launch, Program, Statement, Target};
 use fftsmith_optimizer::LayoutClass;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
 
 use crate::harness::{Case, compile, graph};
 use crate::identities::on;
@@ -94,4 +98,51 @@ fn the_interpreter_finds_a_missing_wait() {
     let case = Case::new(graph.clone(), &[*batch], 0);
     let error = case.run_in(&program, &target, &case.layouts(LayoutClass::default(), 0).unwrap());
     assert!(error.unwrap_err().contains("undefined"));
+}
+
+/// A few random steps on a batch of planes, some of which mix the planes.
+fn random_pipeline(seed: u64) -> Graph {
+    let mut random = StdRng::seed_from_u64(seed);
+    let [rows, columns] = [0; 2].map(|_| *[6, 16, 20, 27, 32, 37, 48].choose(&mut random).unwrap());
+    graph(|b| {
+        let input = b.input("x", C64, ("batch", rows, columns));
+        let mut x = input.fft();
+        for _ in 0..random.random_range(1..5) {
+            let axis = random.random_range(1..3);
+            x = match random.random_range(0..12) {
+                0..3 => x.fft_with(on(&[axis])),
+                3 | 4 => x.ifft_with(on(&[1, 2])),
+                5 => x.real().rfft_with(on(&[axis])),
+                6 => x.transpose([0, 2, 1]),
+                7 => x.roll(axis, 3),
+                8 => x.roll(0, 1),
+                9 => x + x.roll(0, 1),
+                10 => x + x.sum([axis], true),
+                _ => x * input.sum([1, 2], true),
+            };
+        }
+        x.fft_with(on(&[1]))
+    })
+}
+
+#[test]
+fn random_pipelines_are_right_whether_or_not_they_can_be_relayed() {
+    let target = Target { relay_bytes: 24 << 10, ..targets::tiny() };
+    let classes = Vec::from_iter(layouts::classes().into_iter().filter(|it| !it.strided));
+    let is_relayed = |&seed: &u64| {
+        let case = Case::new(random_pipeline(seed), &[14], seed);
+        let class = classes[seed as usize % classes.len()];
+        let Some(layouts) = case.layouts(class, seed) else { return false };
+        let compiled = case.try_within_bounds(&target, class, &layouts, seed % 5 > 0);
+        let program = compiled.unwrap_or_else(|error| panic!("{seed}: {error}")).program;
+        let draws_tickets = |it: &Launch| {
+            let kernel = &program.kernels[it.kernel];
+            let roles = kernel.body.iter().filter(|it| matches!(it, Statement::Role(_))).count();
+            let bindings = Bindings { extents: vec![14], ..Bindings::default() };
+            matches!(it.arguments.get(2), Some(Argument::Integer(mode)) if roles > 0 && mode.eval(&bindings) == Ok(roles as i64))
+        };
+        program.launches.iter().any(draws_tickets)
+    };
+    let relayed = (0..64).into_par_iter().filter(is_relayed).count();
+    assert!(relayed >= 8, "{relayed}");
 }

@@ -2,10 +2,11 @@
 
 use fftsmith_dsl::DType;
 use fftsmith_dsl::model::{Binary, Unary};
-use fftsmith_ir::{Operand, Target};
+use fftsmith_ir::Operand;
 use rustc_hash::FxHashMap;
 
 use crate::index::Index;
+use crate::machine::Machine;
 use crate::memory::Memory;
 use crate::place::{Classes, Home, Job, Source, Work, Write};
 use crate::relay::relays;
@@ -16,11 +17,11 @@ use crate::term::{Op, Pointwise, arithmetic};
 pub(crate) fn assemble(
     classes: &Classes,
     memory: &Memory,
-    target: &Target,
+    machine: &Machine,
     report: Report,
 ) -> Schedule {
     let kernels: Vec<Kernel> = memory.jobs.iter().map(|job| kernel(job, classes, memory)).collect();
-    let relays = relays(&kernels, memory.layout.aliasing, target);
+    let relays = relays(&kernels, memory, machine);
     Schedule { kernels, relays, workspace: memory.workspace(), report }
 }
 

@@ -30,7 +30,7 @@ mod workspace;
 
 use egg::Id;
 use fftsmith_dsl::DType;
-use fftsmith_dsl::model::Dag;
+use fftsmith_dsl::model::{Dag, Op};
 use fftsmith_ir::Target;
 
 use machine::Machine;
@@ -96,13 +96,15 @@ pub fn optimize(
 ) -> Result<Schedule, OptimizeError> {
     let inputs = Vec::from_iter(dag.inputs.iter().map(|&it| import::extents(&dag.nodes[it])));
     let (terms, outputs) = import::import(dag, optimize)?;
-    let tensors = outputs.iter().flatten().map(|&output| terms.tensor(output).clone()).collect();
-    let machine = Machine::new(target, &inputs, tensors);
+    // Between two transforms, it is better that the reordering of each cancels the other's.
+    let alone = dag.nodes.iter().filter(|it| matches!(it.op, Op::Transform { .. })).count() == 1;
+    let homes = outputs.iter().flatten().filter(|_| alone).map(|&it| terms.tensor(it).clone());
+    let machine = Machine::new(target, &inputs, homes.collect());
     let (classes, rules) = alternatives(terms, &outputs, &machine, optimize);
     let memory = workspace::place_within_limit(&classes, &machine, layout)
         .map_err(|origin| OptimizeError::Unplaceable { node: dag.nodes[origin].name.clone() })?;
     let report = Report::new(dag, &classes, &memory.jobs, rules);
-    Ok(assemble::assemble(&classes, &memory, target, report))
+    Ok(assemble::assemble(&classes, &memory, &machine, report))
 }
 
 /// Kernels that write a table of `dtype` to output 0, if it is too large to store with a plan.
@@ -111,7 +113,7 @@ pub fn set_up(table: &Table, dtype: DType, target: &Target) -> Option<Schedule> 
     let output = terms.large_table(table, dtype)?;
     let (classes, _) = alternatives(terms, &[Some(output)], &machine, true);
     let memory = workspace::place_within_limit(&classes, &machine, LayoutClass::default()).ok()?;
-    Some(assemble::assemble(&classes, &memory, target, Report::default()))
+    Some(assemble::assemble(&classes, &memory, &machine, Report::default()))
 }
 
 /// The first two phases: all that placement may pick from, and the identities that led there.

@@ -43,8 +43,8 @@ pub(crate) struct Machine {
     pub target: Target,
     /// The most bytes of values that one workgroup can hold.
     pub capacity: usize,
-    /// The plan's outputs, where a temporary costs no workspace.
-    pub outputs: Vec<Tensor>,
+    /// The outputs in which a long transform may keep its temporary.
+    pub homes: Vec<Tensor>,
     /// The value that costs assume for a named extent, and those that they take to be short.
     nominal: i64,
     batches: Vec<Index>,
@@ -52,7 +52,7 @@ pub(crate) struct Machine {
 
 impl Machine {
     /// For a plan whose inputs have these shapes.
-    pub fn new(target: &Target, inputs: &[Shape], outputs: Vec<Tensor>) -> Self {
+    pub fn new(target: &Target, inputs: &[Shape], homes: Vec<Tensor>) -> Self {
         let shared = target.shared_bytes as usize;
         // Where threads take turns, values rest in two halves of shared memory. Otherwise they
         // take up to five eighths of the registers, and cross shared memory one part at a time.
@@ -65,7 +65,7 @@ impl Machine {
             |extent: &Index| inputs.iter().any(|shape| shape.iter().skip(1).any(|it| it == extent));
         let batches = inputs.iter().filter(|shape| shape.iter().skip(1).any(is_named));
         let batches = batches.map(|shape| shape[0].clone()).filter(|it| !is_inner(it)).collect();
-        let mut machine = Self { target: target.clone(), capacity, outputs, nominal: 4, batches };
+        let mut machine = Self { target: target.clone(), capacity, homes, nominal: 4, batches };
         let sizes: Vec<Index> = inputs.iter().map(|shape| shape.iter().product()).collect();
         let named = || sizes.iter().filter(|size| size.as_const().is_none());
         while named().count() > 0

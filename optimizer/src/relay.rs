@@ -8,18 +8,24 @@
 use std::ops::Range;
 
 use fftsmith_dsl::DType;
-use fftsmith_ir::{Operand, Target};
+use fftsmith_ir::Operand;
 
 use crate::Aliasing;
 use crate::index::Index;
+use crate::machine::Machine;
+use crate::memory::Memory;
 use crate::schedule::{Action, Buffer, Kernel, Step};
 use crate::term::Generator;
 
 /// The most kernels of a relay. The cache's own bandwidth leaves little to gain from more.
 const MOST_LEGS: usize = 3;
 
-/// What a named extent counts as, in comparing the gains of relays.
-const SOME_EXTENT: i64 = 1 << 10;
+/// The least share of the kernels' time that writing and reading what they hand on must take.
+const LEAST_SHARE: f64 = 0.15;
+
+/// A kernel whose transforms' lengths multiply to more than this is slow to finish with a slab, so
+/// that it has only half the room.
+const DEEP: usize = 1 << 16;
 
 /// Neighbouring kernels that keep to the same slabs of all memory that they hand to each other.
 #[derive(Clone, Debug)]
@@ -94,6 +100,14 @@ fn table_bytes(kernel: &Kernel) -> usize {
     kernel.stages.iter().flat_map(|stage| &stage.steps).map(bytes).sum()
 }
 
+/// The product of the lengths of a kernel's transforms.
+fn depth(kernel: &Kernel) -> usize {
+    kernel.stages.iter().fold(1, |all, stage| match stage.action {
+        Action::Transform { axis, .. } => stage.shape[axis].saturating_mul(all),
+        _ => all,
+    })
+}
+
 /// The number of slabs that the first `axes` of a grid give, if the rest has a fixed size.
 fn slabs(kernel: &Kernel, axes: usize) -> Option<Index> {
     let (outer, inner) = kernel.grid.split_at(axes);
@@ -104,15 +118,15 @@ fn slabs(kernel: &Kernel, axes: usize) -> Option<Index> {
 struct Finder<'a> {
     kernels: &'a [Kernel],
     accesses: Vec<Vec<Access<'a>>>,
-    aliasing: Aliasing,
-    room: usize,
+    memory: &'a Memory,
+    machine: &'a Machine,
 }
 
 impl Finder<'_> {
     fn overlap(&self, a: &Buffer, b: &Buffer) -> bool {
         let is_first =
             |it: &Buffer| matches!(it, Buffer::Operand(Operand::Input(0) | Operand::Output(0)));
-        a == b || self.aliasing != Aliasing::Separate && is_first(a) && is_first(b)
+        a == b || self.memory.layout.aliasing != Aliasing::Separate && is_first(a) && is_first(b)
     }
 
     /// The accesses of these kernels to the memory of a buffer.
@@ -135,7 +149,8 @@ impl Finder<'_> {
                 for a in
                     self.touches(earlier..earlier + 1, b.buffer).filter(|a| a.writes || b.writes)
                 {
-                    let aligned = a.buffer == b.buffer || self.aliasing == Aliasing::InPlace;
+                    let aligned =
+                        a.buffer == b.buffer || self.memory.layout.aliasing == Aliasing::InPlace;
                     let slab =
                         bytes(later, b).filter(|&it| aligned && bytes(earlier, a) == Some(it))?;
                     if !b.writes && !read.contains(&(b.buffer, slab)) {
@@ -150,7 +165,10 @@ impl Finder<'_> {
 
     /// The relay of these kernels with the smallest slabs, and its gain.
     fn relay(&self, kernels: Range<usize>) -> Option<(Relay, f64)> {
-        let first = &self.kernels[kernels.start];
+        let (first, room) =
+            (&self.kernels[kernels.start], self.machine.target.relay_bytes as usize);
+        let deep = self.kernels[kernels.clone()].iter().any(|it| depth(it) > DEEP);
+        let time: f64 = self.memory.jobs[kernels.clone()].iter().map(|it| it.estimate.time).sum();
         (1..=first.grid.len()).rev().find_map(|own| {
             let count = slabs(first, own)?;
             let axes_of = |kernel: &Kernel| {
@@ -160,13 +178,13 @@ impl Finder<'_> {
                 self.kernels[kernels.clone()].iter().map(axes_of).collect::<Option<_>>()?;
             let bytes = self.handed_on(kernels.clone(), &axes)?;
             let tables = self.kernels[kernels.clone()].iter().map(table_bytes).sum::<usize>();
-            (bytes + tables <= self.room).then_some(())?;
-            let fewest_slabs = (2 * self.room * (kernels.len() - 1)).div_ceil(bytes).max(3);
+            (bytes + tables <= room >> u32::from(deep)).then_some(())?;
+            let fewest_slabs = (2 * room * (kernels.len() - 1)).div_ceil(bytes).max(3);
             (count.bounds().1 >= fewest_slabs as i64).then_some(())?;
+            let spared = 2.0 * self.machine.estimate(&count) * bytes as f64;
+            (spared >= LEAST_SHARE * time).then_some(())?;
             // The fuller the cache, the more of it is evicted too early.
-            let gain = count.estimate(&|_| SOME_EXTENT) as f64
-                * bytes as f64
-                * (1.0 - 0.5 * bytes as f64 / self.room as f64);
+            let gain = spared * (1.0 - 0.5 * bytes as f64 / room as f64);
             let legs = kernels.clone().zip(axes).map(|(it, axes)| self.leg(it, axes, &kernels));
             let (kernels, legs) = (kernels.clone(), legs.collect());
             Some((Relay { kernels, legs, slabs: count, fewest_slabs }, gain))
@@ -191,12 +209,12 @@ impl Finder<'_> {
 }
 
 /// The relays that together keep the most bytes from memory.
-pub(crate) fn relays(kernels: &[Kernel], aliasing: Aliasing, target: &Target) -> Vec<Relay> {
-    if target.relay_bytes == 0 {
+pub(crate) fn relays(kernels: &[Kernel], memory: &Memory, machine: &Machine) -> Vec<Relay> {
+    if machine.target.relay_bytes == 0 {
         return Vec::new();
     }
-    let (accesses, room) = (kernels.iter().map(accesses).collect(), target.relay_bytes as usize);
-    let finder = Finder { kernels, accesses, aliasing, room };
+    let finder =
+        Finder { kernels, accesses: kernels.iter().map(accesses).collect(), memory, machine };
     // For the first few kernels: the greatest gain, and the relay that ends with them if one does.
     let mut best: Vec<(f64, Option<Relay>)> = vec![(0.0, None)];
     for end in 1..=kernels.len() {

@@ -426,3 +426,35 @@ fn a_pack_for_another_gpu_is_named() {
     assert!(compile(0, "--target gfx942:xnack-").err.contains(cause));
     assert_eq!(compile(0, "--target cpu").err, "");
 }
+
+#[test]
+fn bench_times_a_plan_beside_a_copy() {
+    let project = Project::new();
+    let report = project.report("bench plan.json --device cpu --dim batch=3 --dim n=8");
+    assert_eq!(report["minimum_bytes"], 8 * 8 * (3 + 1 + 3));
+    assert!(
+        ["ms", "copy_ms", "share_of_copy"].iter().all(|key| report[key].as_f64().unwrap() > 0.0)
+    );
+    assert!(
+        project.call(2, "bench plan.json --device cpu --dim n=8").err.contains("--dim batch=N")
+    );
+    assert!(
+        project.call(2, "bench plan.json --dim n=8 --dim batch=1 --dim m=2").err.contains("`m`")
+    );
+}
+
+#[test]
+fn tune_keeps_its_winner_in_the_cache_or_in_a_pack() {
+    let (project, tune) = (Project::new(), "tune plan.json --device cpu --dim batch=2 --dim n=4");
+    assert!(project.call(2, &format!("{tune} FFTSMITH_CACHE_DIR=")).err.contains("--out"));
+    project.call(0, &format!("{tune} FFTSMITH_CACHE_DIR= --out tuned.pack"));
+    assert_eq!(
+        project.run_with("FFTSMITH_CACHE_DIR= FFTSMITH_PACKS=tuned.pack FFTSMITH_JIT=off"),
+        (0, 0)
+    );
+
+    assert!(project.report(tune)["candidates"].as_u64().unwrap() >= 1);
+    assert_eq!(project.run(), (0, 0));
+    assert_eq!(project.report("cache prune --limit 0")["tunings"], 1);
+    assert_eq!(project.report("cache clear")["tunings"], 0);
+}

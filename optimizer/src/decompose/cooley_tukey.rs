@@ -15,6 +15,7 @@
 use egg::Id;
 
 use super::Line;
+use crate::index::Index;
 use crate::machine::{LARGEST_PRIME_RADIX, Machine, is_smooth};
 use crate::number::{divisors, prime_factors};
 use crate::term::{Generator, Node};
@@ -63,8 +64,11 @@ pub(super) fn apply(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id
     if !long && is_smooth(n) {
         return Vec::new();
     }
-    let housed =
-        machine.target.relay_bytes > 0 && is_smooth(n) && machine.outputs.contains(terms.tensor(x));
+    let tensor = terms.tensor(x);
+    let slab = tensor.shape[axis..].iter().product::<Index>() * tensor.dtype.size();
+    let housed = slab.at_most(&i64::from(machine.target.relay_bytes).into())
+        && is_smooth(n)
+        && machine.homes.contains(tensor);
     let mut results = Vec::new();
     for n1 in first_factors(n, long, machine) {
         let x = terms.reshape(x, axis..axis + 1, &[n1.into(), (n / n1).into()]);
