@@ -34,7 +34,7 @@ lint-python: $(VENV)/ready
 	$(PYTHON) -m ruff format --check
 	cd python && $(PYTHON) -m mypy
 
-# Puts an unoptimized extension module beside the package's source, for PYTHONPATH=python. With
+# Puts a dev build of the extension module beside the package, for PYTHONPATH=python. With
 # `--tests` the dependencies have the features that `cargo test` gives them, and are built once.
 extension:
 	@sh scripts/install.sh llvm test-tools
