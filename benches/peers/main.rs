@@ -3,6 +3,7 @@
 //! ```text
 //! cargo bench --bench peers                          # every listed case, beside cuFFT
 //! cargo bench --bench peers -- r2c-f32 c2c-f64-1234  # some listed cases, and another
+//! cargo bench --bench peers -- launch                # one transform at a time, beside cuFFT
 //! cargo bench --bench peers -- workloads             # with and without the optimizer
 //! cargo bench --bench peers -- cold                  # planning, beside hipRTC
 //! cargo bench --bench peers -- warm                  # plans from the caches or a universal pack
@@ -14,6 +15,7 @@
 mod cases;
 #[path = "../../src/bin/fftsmith/peer/cufft.rs"]
 mod cufft;
+mod launch;
 mod rig;
 mod transforms;
 
@@ -66,6 +68,8 @@ struct CommandLine {
 
 #[derive(clap::Subcommand)]
 enum Mode {
+    /// Times one transform at a time beside cuFFT, the launch included
+    Launch(launch::Arguments),
     /// Times ten pipelines with and without the optimizer
     Workloads(pipelines::Arguments),
     /// Times cold plans for gfx942 beside hipRTC, without a GPU
@@ -94,6 +98,7 @@ fn run() -> Outcome<()> {
     let CommandLine { mode, transforms, csv, .. } = CommandLine::parse();
     match mode {
         None => transforms::run(&Device::best()?, &transforms, csv.as_deref()),
+        Some(Mode::Launch(it)) => launch::run(&Device::best()?, &it, csv.as_deref()),
         Some(Mode::Workloads(it)) => pipelines::run(&Device::best()?, &it, csv.as_deref()),
         #[cfg(feature = "amdgpu")]
         Some(Mode::Cold(it)) => cold::run(&it, csv.as_deref()),

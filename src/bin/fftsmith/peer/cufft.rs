@@ -73,6 +73,34 @@ impl Cufft {
 }
 
 impl Transform<'_> {
+    /// A function that queues the forward complex transforms, with nothing left to look up or set.
+    ///
+    /// # Safety
+    ///
+    /// The addresses hold what the plan needs, and until the work ends only `stream` writes there.
+    #[allow(dead_code, reason = "only the benchmarks time the launch")]
+    pub unsafe fn forward<X: 'static>(
+        &self,
+        stream: &Stream,
+        workspace: *mut u8,
+        input: *mut X,
+        output: *mut X,
+    ) -> Outcome<impl FnMut() -> Outcome<()>> {
+        let &Self { cufft, handle, execute: name, .. } = self;
+        type Execute<X> = unsafe extern "C" fn(c_int, *mut X, *mut X, c_int) -> c_int;
+        // SAFETY: the handle is live, and this is the signature of both complex transforms.
+        let execute = unsafe {
+            call!(cufft.0, "cufftSetStream", handle => c_int, stream.as_raw() => *mut c_void)?;
+            call!(cufft.0, "cufftSetWorkArea", handle => c_int, workspace => *mut u8)?;
+            cufft.0.get::<Execute<X>>(name)?
+        };
+        // SAFETY: the closure borrows the plan, and the caller vouches for the memory.
+        Ok(move || match unsafe { execute(handle, input, output, FORWARD) } {
+            0 => Ok(()),
+            status => Err(format!("{name} failed with status {status}").into()),
+        })
+    }
+
     /// Queues the transforms. Real ones ignore the direction, and `C2r` may overwrite its input.
     ///
     /// # Safety
