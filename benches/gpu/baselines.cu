@@ -149,10 +149,10 @@ KERNEL(gate_output, IN(float4) padded, IN(Half4) gate, OUT(Half4) y) {
     y[i] = {__half(z.x), __half(z.y), __half(z.z), __half(z.w)};
 }
 
-// An item is two columns of 64 spectra. Their weights and samples stay in registers.
+// An item is two columns of 16 spectra. Their weights and samples stay in registers.
 KERNEL(polyphase, IN(short2) x, IN(float2) weights, OUT(float2) y) {
     ITEM(i);
-    const int taps = 16, spectra = 64, pairs = 4096;
+    const int taps = 16, spectra = 16, pairs = 4096;
     unsigned part = i / pairs, start = part * spectra * pairs + i % pairs;
     short2 samples[spectra + taps - 1];
     float2 w[taps];

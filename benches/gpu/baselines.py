@@ -158,7 +158,7 @@ def channeliser(y: Array, x: Array, weights: Array) -> Baseline:
     sums, spectra = cp.empty((count, 8192), "float32"), cp.empty((count, 4097), "complex64")
     return Baseline(
         [
-            _kernel("polyphase", sums.size // 128, x.nbytes + sums.nbytes, x, weights, sums),
+            _kernel("polyphase", sums.size // 32, x.nbytes + sums.nbytes, x, weights, sums),
             Plan("R2C", [8192], count).on(sums, spectra),
         ],
         collect=lambda: device.copy_rows(spectra, y),
