@@ -12,18 +12,12 @@ mod simulation;
 #[path = "../common/workloads.rs"]
 mod workloads;
 
-use std::error::Error;
 use std::process::ExitCode;
 
-use fftsmith::Graph;
-use fftsmith_ir::{Binary, Program, Target};
-use fftsmith_optimizer::{Aliasing, LayoutClass};
 use hip_sim::Arch;
 
 use baseline::Case;
-use simulation::Counts;
-
-type Outcome<T> = Result<T, Box<dyn Error>>;
+use simulation::{Counts, Outcome, compile};
 
 /// What is asked of a figure: its name, its value over all cases, and the most that it may be.
 type Limit = (&'static str, f64, f64);
@@ -61,17 +55,6 @@ fn report(path: &str, wanted: &dyn Fn(&str) -> bool) -> Outcome<()> {
     }
 }
 
-/// The code of a call out of place on contiguous arrays.
-fn compile(graph: &Graph, target: &Target) -> Outcome<Program<Binary>> {
-    let layout = LayoutClass { strided: false, aliasing: Aliasing::Separate };
-    let dag = fftsmith_dsl::model::dag(graph);
-    let schedule = fftsmith_optimizer::optimize(dag, target, layout, true)?;
-    let program = fftsmith_codegen::generate(&schedule, target)?;
-    let binaries = program.kernels.iter().map(|it| fftsmith_backend_amdgpu::compile(it, target));
-    let binaries = binaries.collect::<Result<_, _>>()?;
-    Ok(program.with_kernels(binaries))
-}
-
 fn transforms(cases: &[Case]) -> Outcome<Vec<Limit>> {
     if cases.is_empty() {
         return Ok(Vec::new());
@@ -83,7 +66,8 @@ fn transforms(cases: &[Case]) -> Outcome<Vec<Limit>> {
     );
     let mut all: Vec<(Counts, [f64; 3])> = Vec::new();
     for case in cases {
-        let it = simulation::count(case).map_err(|error| format!("{}: {error}", case.name()))?;
+        let it = simulation::count(case.length, case.dtype, &case.target)
+            .map_err(|error| format!("{}: {error}", case.name()))?;
         let ratios = [0, 1, 2].map(|kind| it.instructions[kind] / case.instructions[kind]);
         let ([vector, lds, global], [by_vector, by_lds, by_global]) = (it.instructions, ratios);
         println!(

@@ -3,13 +3,13 @@
 use fftsmith::{Builder, DType, Graph};
 use fftsmith_dsl::model::{Array, evaluate};
 use fftsmith_ir::{Argument, Binary, Bindings, Operand, Program, Target};
+use fftsmith_optimizer::{Aliasing, LayoutClass};
 use hip_sim::{Arch, Counters, Device, Launch};
 use num_complex::Complex64;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::baseline::Case;
-use crate::{Outcome, compile};
+pub type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// Enough workgroups for their rows to start at every place within a transaction.
 const WORKGROUPS: usize = 8;
@@ -17,6 +17,7 @@ const WORKGROUPS: usize = 8;
 /// The size of the simulator's transactions.
 const TRANSACTION_BYTES: u64 = 64;
 
+#[derive(Debug)]
 pub struct Counts {
     /// The threads and the transforms of a workgroup.
     pub threads: u32,
@@ -36,22 +37,34 @@ pub struct Counts {
     pub barriers: u64,
 }
 
-pub fn count(case: &Case) -> Outcome<Counts> {
+/// The code of a call out of place on contiguous arrays.
+pub fn compile(graph: &Graph, target: &Target) -> Outcome<Program<Binary>> {
+    let layout = LayoutClass { strided: false, aliasing: Aliasing::Separate };
+    let dag = fftsmith_dsl::model::dag(graph);
+    let schedule = fftsmith_optimizer::optimize(dag, target, layout, true)?;
+    let program = fftsmith_codegen::generate(&schedule, target)?;
+    let binaries = program.kernels.iter().map(|it| fftsmith_backend_amdgpu::compile(it, target));
+    let binaries = binaries.collect::<Result<_, _>>()?;
+    Ok(program.with_kernels(binaries))
+}
+
+/// For a batch of forward, contiguous, complex transforms.
+pub fn count(length: usize, dtype: DType, arch: &str) -> Outcome<Counts> {
     let b = Builder::new("fft");
-    let graph = b.build([("y", b.input("x", case.dtype, ("batch", case.length)).fft())])?;
-    let target = fftsmith_backend_amdgpu::target(&case.target)?;
+    let graph = b.build([("y", b.input("x", dtype, ("batch", length)).fft())])?;
+    let target = fftsmith_backend_amdgpu::target(arch)?;
     let program = compile(&graph, &target)?;
     let ([binary], [launch]) = (&program.kernels[..], &program.launches[..]) else {
         return Err("the plan has several launches".into());
     };
     let rows = launch.transforms_per_workgroup as usize;
     // A last workgroup that is not full is checked, but not counted.
-    run(case, &graph, &program, rows + 1)?;
+    run(arch, &graph, &program, dtype, [rows + 1, length])?;
     let batch = WORKGROUPS * rows;
-    let counted = run(case, &graph, &program, batch)?;
+    let counted = run(arch, &graph, &program, dtype, [batch, length])?;
     let used = binary.resources.ok_or("the kernel's resources are unknown")?;
     let transactions = counted.load_transactions + counted.store_transactions;
-    let data_bytes = 2 * batch * case.length * case.dtype.size();
+    let data_bytes = 2 * batch * length * dtype.size();
     Ok(Counts {
         threads: binary.workgroup_size,
         rows,
@@ -79,19 +92,25 @@ fn share(binary: &Binary, registers: u32, target: &Target) -> f64 {
 }
 
 /// The counters of one launch, without the traffic of tables.
-fn run(case: &Case, graph: &Graph, program: &Program<Binary>, batch: usize) -> Outcome<Counters> {
+fn run(
+    arch: &str,
+    graph: &Graph,
+    program: &Program<Binary>,
+    dtype: DType,
+    [batch, length]: [usize; 2],
+) -> Outcome<Counters> {
     let (binary, launch) = (&program.kernels[0], &program.launches[0]);
     let mut random = StdRng::seed_from_u64(0);
     let mut part = || f64::from(random.random::<f32>() - 0.5);
-    let data = Vec::from_iter((0..batch * case.length).map(|_| Complex64::new(part(), part())));
+    let data = Vec::from_iter((0..batch * length).map(|_| Complex64::new(part(), part())));
     let parts = data.iter().flat_map(|z| [z.re, z.im]);
-    let single = case.dtype == DType::Complex64;
+    let single = dtype == DType::Complex64;
     let bytes: Vec<u8> = match single {
         true => parts.flat_map(|part| (part as f32).to_le_bytes()).collect(),
         false => parts.flat_map(f64::to_le_bytes).collect(),
     };
 
-    let device = Device::new(Arch::named(&case.target)?);
+    let device = Device::new(Arch::named(arch)?);
     let (input, output) = (device.upload(&bytes)?, device.allocate(bytes.len())?);
     let given = program.tables.iter().map(|table| table.given().ok_or("a table is not given"));
     let given = given.collect::<Result<Vec<_>, _>>()?;
@@ -121,7 +140,7 @@ fn run(case: &Case, graph: &Graph, program: &Program<Binary>, batch: usize) -> O
         true => bytes.as_chunks().0.iter().map(|&it| f32::from_le_bytes(it).into()).collect(),
         false => bytes.as_chunks().0.iter().map(|&it| f64::from_le_bytes(it)).collect(),
     };
-    let expected = &evaluate(graph, &[Array { shape: vec![batch, case.length], data }])?[0].data;
+    let expected = &evaluate(graph, &[Array { shape: vec![batch, length], data }])?[0].data;
     let (mut difference, mut size) = (0.0, 0.0);
     for (got, expected) in got.chunks(2).zip(expected) {
         difference += (Complex64::new(got[0], got[1]) - expected).norm_sqr();
@@ -129,7 +148,7 @@ fn run(case: &Case, graph: &Graph, program: &Program<Binary>, batch: usize) -> O
     }
     let epsilon = if single { f32::EPSILON.into() } else { f64::EPSILON };
     let error = (difference / size).sqrt() / epsilon;
-    match error <= 2.0 + (case.length as f64).log2() / 2.0 {
+    match error <= 2.0 + (length as f64).log2() / 2.0 {
         true => Ok(counters),
         false => Err(format!("a batch of {batch} has an error of {error:.1} epsilon").into()),
     }

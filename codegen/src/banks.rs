@@ -42,6 +42,8 @@ pub(crate) struct Accesses {
     banks: usize,
     threads: usize,
     thorough: bool,
+    /// Whether some move two neighbours on the last axis at once, which must stay aligned.
+    has_twins: bool,
     phases: Vec<Phase>,
     /// The phases by their positions relative to the first, which decide a padded layout's conflicts.
     known: FxHashMap<Vec<i64>, usize>,
@@ -51,13 +53,14 @@ impl Accesses {
     pub fn new(banks: usize, threads: usize, thorough: bool) -> Self {
         let threads = threads.min(if thorough { 4 * BANKS } else { BANKS });
         let (phases, known) = Default::default();
-        Self { banks: banks.min(BANKS), threads, thorough, phases, known }
+        Self { banks: banks.min(BANKS), threads, thorough, has_twins: false, phases, known }
     }
 
-    /// Counts a few of these accesses that differ by more than a constant.
-    pub fn add(&mut self, accesses: &[Vec<Index>]) {
+    /// Counts a few of these accesses that differ by more than a constant. `width` in a row are one.
+    pub fn add(&mut self, accesses: &[Vec<Index>], width: usize) {
+        self.has_twins |= width > 1;
         let mut distinct: Vec<(&Vec<Index>, usize)> = Vec::new();
-        for access in accesses {
+        for access in accesses.iter().step_by(width) {
             let alike =
                 |known: &[Index]| known.iter().zip(access).all(|(a, b)| a.terms() == b.terms());
             match distinct.iter_mut().find(|known| alike(known.0)) {
@@ -68,9 +71,13 @@ impl Accesses {
         let every = if self.thorough { distinct.len().div_ceil(6).max(1) } else { 1 };
         let most = if self.thorough { distinct.len() } else { 3 };
         for alike in distinct.chunks(every).take(if self.banks == 0 { 0 } else { most }) {
-            for first in (0..self.threads).step_by(self.banks) {
+            for first in (0..self.threads).step_by(self.banks / width) {
                 let weight = alike.iter().map(|it| it.1).sum();
-                self.add_phase(alike[0].0, first..self.threads.min(first + self.banks), weight);
+                self.add_phase(
+                    alike[0].0,
+                    first..self.threads.min(first + self.banks / width),
+                    weight,
+                );
             }
         }
     }
@@ -99,7 +106,8 @@ impl Accesses {
 
     /// The extra cycles of the accesses and the size of a layout, if they are below `best`.
     fn improves(&self, layout: &Layout, best: Score) -> Option<Score> {
-        let mut score = (0, layout.elements);
+        let parted = self.has_twins && !layout.keeps_twins();
+        let mut score = (usize::from(parted) << 30, layout.elements);
         for phase in &self.phases {
             (score < best).then_some(())?;
             let mut load = [0u8; BANKS];
@@ -195,6 +203,12 @@ impl Layout {
             layout.elements = layout.pitches[axis] * extents[axis];
         }
         layout
+    }
+
+    /// Whether each even position on the last axis and the next are an aligned pair of elements.
+    pub fn keeps_twins(&self) -> bool {
+        let even = |others: &[usize]| others.iter().all(|pitch| pitch % 2 == 0);
+        self.swizzle.is_none() && matches!(&self.pitches[..], [others @ .., 1] if even(others))
     }
 
     /// The layout with the fewest conflicts that pads to no more than `most` elements.

@@ -13,6 +13,7 @@ use crate::arithmetic::{Pair, Real, ZERO};
 use crate::banks::{Accesses, Layout, Swizzle};
 use crate::emitter::Emitter;
 use crate::mapping::{Order, Point};
+use crate::sweep::are_twins;
 
 /// An array that is spread over the registers of a workgroup.
 pub(crate) struct Held {
@@ -41,6 +42,8 @@ struct Parcel<'a> {
     dtype: DType,
     parts: &'static [usize],
     layout: Layout,
+    /// The points that each write and each read moves.
+    widths: [usize; 2],
     writes: Vec<(&'a Point, Pair)>,
     /// The requests that it serves.
     reads: Vec<usize>,
@@ -55,6 +58,16 @@ fn may_meet(a: &Point, b: &Point) -> bool {
     a.at.iter()
         .zip(&b.at)
         .all(|(a, b)| a.bounds().0 <= b.bounds().1 && b.bounds().0 <= a.bounds().1)
+}
+
+/// Whether each two of these positions are twins on the last axis.
+fn all_twins(positions: &[Vec<Index>]) -> bool {
+    positions.chunks(2).all(
+        |pair| match Vec::from_iter(pair.iter().map(|it| it.split_last()))[..] {
+            [Some((first, row)), Some((second, same))] => row == same && are_twins(first, second),
+            _ => false,
+        },
+    )
 }
 
 /// The same sum without the remainders whose quotients it has too, which saves computing them.
@@ -165,20 +178,33 @@ impl Emitter<'_> {
             false if roomy(&[0, 1]) => &[&[0, 1]],
             false => &[&[0], &[1]],
         };
-        let limit =
-            if roomy(rounds[0]) { self.shared_budget() } else { self.target.shared_bytes as usize };
+        let within = roomy(rounds[0]) || thorough && bytes(rounds[0]) <= self.shared_budget();
+        let limit = if within { self.shared_budget() } else { self.target.shared_bytes as usize };
         if bytes(rounds[0]) > limit {
             return Err(CodegenError::SharedMemory { bytes: bytes(rounds[0]) });
         }
         let element = self.element_bytes(dtype, rounds[0]);
         let banks = 4 * self.target.shared_banks as usize / element;
         let mut accesses = Accesses::new(banks, self.geometry.threads(), thorough);
-        [written, read].iter().for_each(|it| accesses.add(it));
+        // A sweep's twins stay together, and so do those on the other side if there are any.
+        let swept = self.geometry.swept.iter().flatten().any(|sweep| sweep.width > 1)
+            && (dtype, element) == (DType::Complex64, 8)
+            && [&written, &read].into_iter().any(|side| {
+                all_twins(side) && side.iter().any(|at| at[at.len() - 1].as_const().is_none())
+            });
+        let one_guard =
+            writes.chunks(2).all(|pair| pair[0].0.guard == pair[pair.len() - 1].0.guard);
+        let widths = [one_guard && all_twins(&written), all_twins(&read)]
+            .map(|it| 1 + usize::from(it && swept));
+        accesses.add(&written, widths[0]);
+        accesses.add(&read, widths[1]);
         let layout = Layout::choose(&extents, &accesses, limit / element);
+        let widths = if layout.keeps_twins() { widths } else { [1; 2] };
         let parcel = |&parts| Parcel {
             dtype,
             parts,
             layout: layout.clone(),
+            widths,
             writes: writes.clone(),
             reads: reads.clone(),
         };
@@ -235,8 +261,7 @@ impl Emitter<'_> {
         for parcel in parcels {
             for run in parcel.writes.chunk_by(|a, b| a.0.guard == b.0.guard) {
                 self.guarded(std::slice::from_ref(&run[0].0.guard), |emitter| {
-                    run.iter()
-                        .for_each(|&(point, value)| emitter.write(parcel, next, point, value));
+                    run.chunks(parcel.widths[0]).for_each(|it| emitter.write(parcel, next, it));
                 });
             }
             starts.push(next);
@@ -245,8 +270,14 @@ impl Emitter<'_> {
         self.barrier();
         for (parcel, start) in parcels.iter().zip(starts) {
             let ty = self.part_type(parcel.dtype);
-            for &request in &parcel.reads {
+            for together in parcel.reads.chunks(parcel.widths[1]) {
+                let request = together[0];
                 let places = self.places(parcel, start, &requests[request].1);
+                if let [_, twin] = *together {
+                    let both = self.builder.load(places[0], ty.scalar.by(4));
+                    [values[request], values[twin]] = self.halves(both);
+                    continue;
+                }
                 let parts: Vec<_> = if places.len() < parcel.parts.len() {
                     let both = self.builder.load(places[0], ty.scalar.by(2));
                     vec![self.builder.extract(both, 0), self.builder.extract(both, 1)]
@@ -262,8 +293,15 @@ impl Emitter<'_> {
         }
     }
 
-    fn write(&mut self, parcel: &Parcel, start: usize, point: &Point, value: Pair) {
+    fn write(&mut self, parcel: &Parcel, start: usize, points: &[(&Point, Pair)]) {
+        let (point, value) = points[0];
         let places = self.places(parcel, start, point);
+        if let [_, (_, twin)] = *points {
+            let mut math = self.math(parcel.dtype);
+            let parts = [value, twin].map(|pair| pair.map(|part| math.value(part)));
+            let both = self.builder.pack(parts.as_flattened());
+            return self.builder.store(places[0], both);
+        }
         let together = places.len() < parcel.parts.len();
         for (place, &part) in places.into_iter().zip(parcel.parts) {
             let mut math = self.math(parcel.dtype);

@@ -3,7 +3,7 @@
 use fftsmith_dsl::DType;
 use fftsmith_ir::{Argument, BinaryOp, Comparison, Conversion, Param, Scalar, Type, Value};
 use fftsmith_optimizer::{
-    Action, Buffer, FIRST_INNER, Generator, ITERATION, Index, Stage, Step, arithmetic,
+    Action, Buffer, FIRST_INNER, Generator, ITERATION, Index, Step, arithmetic,
 };
 use rustc_hash::FxHashMap;
 
@@ -12,7 +12,7 @@ use crate::arithmetic::{Pair, Real, ZERO, constant};
 use crate::elementary;
 use crate::emitter::{Emitter, scalar};
 use crate::mapping::{Point, Row};
-use crate::sweep::Dense;
+use crate::sweep::are_twins;
 use crate::tables::Recipe;
 
 /// An index in each lane, or one for all lanes.
@@ -30,9 +30,7 @@ pub(crate) fn integer_of(bytes: usize) -> Scalar {
 
 /// Whether reals at these offsets can move together, as an aligned pair.
 pub(crate) fn is_pair(first: &Index, second: &Index, dtype: DType) -> bool {
-    !dtype.is_complex()
-        && (second - first).as_const() == Some(1)
-        && first.remainder(2).as_const() == Some(0)
+    !dtype.is_complex() && are_twins(first, second)
 }
 
 impl Emitter<'_> {
@@ -57,12 +55,6 @@ impl Emitter<'_> {
         rows.map(|row| row.resolve(index, &point.at, &count.clone().unwrap_or_default())).collect()
     }
 
-    /// An offset of a stage, if its threads sweep over that array.
-    pub fn swept(&self, number: usize, offset: &Index) -> Option<Dense> {
-        self.geometry.swept[number]?;
-        Dense::of(offset, self.kernel, &self.kernel.stages[number])
-    }
-
     /// For each point in turn, the values of the `wanted` steps.
     pub fn evaluate(
         &mut self,
@@ -70,7 +62,7 @@ impl Emitter<'_> {
         groups: &[Vec<Point>],
         wanted: &[usize],
     ) -> Result<Vec<Vec<Pair>>, CodegenError> {
-        let Stage { steps, shape, .. } = &self.kernel.stages[number];
+        let steps = &self.kernel.stages[number].steps;
         let mut requests = Vec::new();
         for group in groups {
             for (step, _) in steps {
@@ -100,14 +92,10 @@ impl Emitter<'_> {
                         .collect()
                 };
                 let locate = |emitter: &Self, offset: &Index| -> Vec<Lanes> {
-                    let Some(dense) = emitter.swept(number, offset) else {
-                        return resolve(emitter, offset);
-                    };
-                    let clamped = |point| {
-                        let (own, last) = emitter.geometry.number(point, shape);
-                        vec![dense.offset(own.lesser(last), shape, emitter.geometry)]
-                    };
-                    group.iter().map(clamped).collect()
+                    match emitter.spots(number, offset, group) {
+                        Some(spots) => spots.into_iter().map(|spot| vec![spot.clamped]).collect(),
+                        None => resolve(emitter, offset),
+                    }
                 };
                 values.push(match step {
                     Step::Recall(..) => recalled.by_ref().take(group.len()).collect(),
@@ -131,14 +119,19 @@ impl Emitter<'_> {
                                     .map(|pair| [pair[usize::from(first != offset)], ZERO])
                                     .collect()
                             }
-                            None => locate(self, offset)
-                                .into_iter()
-                                .map(|at| {
+                            None => {
+                                let offsets = locate(self, offset);
+                                let wide = self.geometry.swept[number].is_some()
+                                    && *dtype == DType::Complex64;
+                                let twins =
+                                    wide.then(|| self.load_twins(pointer, &offsets)).flatten();
+                                let single = |at| {
                                     *loaded.entry((buffer, *dtype, at)).or_insert_with_key(|it| {
                                         self.load(pointer, &it.2, dtype.size(), *dtype)
                                     })
-                                })
-                                .collect(),
+                                };
+                                twins.unwrap_or_else(|| offsets.into_iter().map(single).collect())
+                            }
                         }
                     }
                     Step::Pointwise(..) => Vec::with_capacity(group.len()),

@@ -14,7 +14,7 @@ use crate::codelet::operations;
 use crate::emitter::scalar;
 use crate::occupancy::Occupancy;
 use crate::one_core;
-use crate::sweep::{TOLERATED_WASTE, transaction_points, waste};
+use crate::sweep::Sweep;
 
 /// The largest codelet. Larger ones take too long to compile.
 const LARGEST_RADIX: usize = 32;
@@ -43,8 +43,8 @@ pub(crate) struct Geometry {
     pub sharing: usize,
     /// The radices of each stage, largest first unless the banks want another to start.
     pub radices: Vec<Vec<usize>>,
-    /// For each stage that sweeps over memory, the points of a transaction.
-    pub swept: Vec<Option<usize>>,
+    /// For each stage, whether it sweeps over memory.
+    pub swept: Vec<Option<Sweep>>,
     /// The first axes of the grid, which pick a slab. Without any, the whole grid is one slab.
     pub slab_axes: usize,
     pub slabs: Index,
@@ -191,7 +191,7 @@ struct Candidate {
     bundles: usize,
     resident: usize,
     passes: Vec<Passes>,
-    swept: Vec<Option<usize>>,
+    swept: Vec<Option<Sweep>>,
 }
 
 struct Search<'a> {
@@ -203,8 +203,8 @@ struct Search<'a> {
     all_bundles: usize,
     /// The operations of each codelet.
     codelets: Vec<f64>,
-    /// For each stage that could sweep over memory, the points of a transaction.
-    sweepable: Vec<Option<usize>>,
+    /// For each stage, whether it could sweep over memory.
+    sweepable: Vec<Option<Sweep>>,
 }
 
 impl Search<'_> {
@@ -269,6 +269,11 @@ impl Search<'_> {
         let held = (0..stages.len())
             .map(|now| own(now) + self.waiting(now).chain(totals(now)).map(own).sum::<usize>())
             .max()?;
+        // Twins cross shared memory whole, between even pitches.
+        let roomy = target
+            .budget
+            .is_some_and(|it| 5 * bundles * self.tile_bytes() <= 4 * it.shared_bytes as usize);
+        let twins = roomy && (bundles == 1 || threads == 1 || threads.is_multiple_of(2));
         let accesses = |number: usize| {
             // A stage that transforms nothing works in the last pass of the one before.
             let own = passes[number].radices.first().map(|radix| (number, radix));
@@ -285,7 +290,7 @@ impl Search<'_> {
             let torn = own.is_none()
                 && all > adjacent
                 && [adjacent, all].iter().any(|&it| (4.0 * share(it)).fract() != 0.0);
-            let swept = self.sweepable[number].filter(|&full| {
+            let swept = self.sweepable[number].filter(|sweep| {
                 // A wave's edge cuts a run in two.
                 let wave = target.wave_size as usize;
                 let pieces = match bundles {
@@ -293,8 +298,9 @@ impl Search<'_> {
                     _ => 1.0 + (adjacent - 1) as f64 / wave as f64,
                 };
                 let steps = [adjacent, all, threads, points(&stages[number])];
-                waste(full, adjacent as f64 / pieces, &steps) > TOLERATED_WASTE
+                sweep.is_needed(adjacent as f64 / pieces, &steps)
             });
+            let swept = swept.map(|it| if twins { it } else { Sweep { width: 1, ..it } });
             let per_point = match share(adjacent) {
                 _ if swept.is_some() => EXCHANGE + 4.0,
                 ..0.5 => EXCHANGE + 2.0,
@@ -325,7 +331,7 @@ impl Search<'_> {
         &self,
         shared_row: Option<usize>,
         passes: &[Passes],
-        swept: &[Option<usize>],
+        swept: &[Option<Sweep>],
     ) -> f64 {
         let (mut lost, mut exchanges) = (0.0, swept.iter().flatten().count());
         for (stage, passes) in self.kernel.stages.iter().zip(passes) {
@@ -388,7 +394,8 @@ impl Geometry {
         let tile_bytes = search.tile_bytes();
         let small = frame.is_none()
             && target.budget.is_some_and(|it| tile_bytes <= 2 * it.shared_bytes as usize);
-        let sweepable = |stage| transaction_points(kernel, stage, target).filter(|_| small);
+        let sweepable =
+            |stage| Sweep::of(kernel, stage, target).filter(|_| small && frame.is_none());
         search.sweepable = kernel.stages.iter().map(sweepable).collect();
 
         let largest = kernel.stages.iter().map(points).max().unwrap_or(1);
@@ -448,7 +455,7 @@ impl Geometry {
         self.swept
             .iter()
             .flatten()
-            .fold(self.bundled_threads(), |all, &it| all.next_multiple_of(it))
+            .fold(self.bundled_threads(), |all, it| all.next_multiple_of(it.full / it.width))
     }
 
     /// Those of them that belong to a bundle.

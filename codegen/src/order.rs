@@ -15,16 +15,16 @@ use crate::liveness::{Graph, Role, SHARED, Values};
 /// The registers that an allocator loses to constants, copies and the alignment of vectors.
 const OVERHEAD: usize = 32;
 
-/// Arithmetic is interleaved in stretches whose results take this many registers.
+/// Arithmetic is interleaved in stretches whose results take this many registers, and up to twice
+/// as many more if the budget has them to spare.
 const WINDOW: usize = 32;
 
 /// Orders the kernel to need `wanted` registers. Where it cannot, it may take up to `available`.
-/// Gives about how many it then needs.
-pub(crate) fn reorder(kernel: &mut Kernel, wanted: usize, available: usize) -> usize {
+pub(crate) fn reorder(kernel: &mut Kernel, wanted: usize, available: usize) {
     let values = Values::new(&kernel.body, &kernel.types, &kernel.params);
     let graph = Graph::new(&kernel.body, &values, &[], &[]);
     let limits = Limits { wanted: wanted.min(available), available };
-    order_block(&mut kernel.body, &graph, &values, OVERHEAD, limits)
+    order_block(&mut kernel.body, &graph, &values, OVERHEAD, limits);
 }
 
 #[derive(Clone, Copy)]
@@ -62,27 +62,29 @@ fn order_block(
     let least = pressure.iter().copied().max().unwrap_or(outside);
     let limit = if least <= limits.wanted { limits.wanted } else { least.min(limits.available) };
     let order = Walk::new(graph, &gates).with_early_loads(&lazy, &mut pressure, limit);
-    let order = interleaved(order, block, graph);
+    let peak = pressure.into_iter().max().unwrap_or(outside);
+    let size = WINDOW + limits.wanted.saturating_sub(peak).min(2 * WINDOW);
+    let order = interleaved(order, block, graph, size);
     let mut statements: Vec<_> = block.drain(..).map(Some).collect();
     block.extend(order.into_iter().filter_map(|number| statements[number].take()));
-    pressure.into_iter().max().unwrap_or(outside)
+    peak
 }
 
 /// Sorts short stretches of an order by the length of each statement's chain within the stretch.
-fn interleaved(mut order: Vec<usize>, block: &Block, graph: &Graph) -> Vec<usize> {
+fn interleaved(mut order: Vec<usize>, block: &Block, graph: &Graph, size: usize) -> Vec<usize> {
     // A statement's window, and its level there.
     let mut ranks = vec![(0, 0); order.len()];
     let (mut window, mut filled, mut last_access) = (1, 0, 0);
     for &number in &order {
         let node = &graph.nodes[number];
         let simple = matches!(block[number], Statement::Let(..) | Statement::Store(..));
-        if !simple || filled >= WINDOW {
+        if !simple || filled >= size {
             (window, filled, last_access) = (window + 1, 0, 0);
         }
         let inside = node.operands.iter().map(|&it| ranks[it]).filter(|rank| rank.0 == window);
         let mut level = inside.map(|rank| rank.1).max().unwrap_or(0);
         match node.role {
-            _ if !simple => filled = WINDOW,
+            _ if !simple => filled = size,
             Role::Free => {}
             Role::Float | Role::Integer => {
                 (level, filled) = (level + 1, filled + graph.registers(number))

@@ -66,8 +66,8 @@ impl Emitter<'_> {
     pub fn own_points(&self, number: usize) -> (Order, Vec<Vec<Point>>) {
         let stage = &self.kernel.stages[number];
         let direction = stage.fastest.or(self.inherited_direction(number));
-        if let Some(full) = self.geometry.swept[number] {
-            return (Order::Flat(direction), vec![self.geometry.sweep(&stage.shape, full)]);
+        if let Some(sweep) = self.geometry.swept[number] {
+            return (Order::Flat(direction), vec![sweep.points(&stage.shape, self.geometry)]);
         }
         let order = match is_ragged(stage, self.geometry.bundle_threads, self.target) {
             true => Order::Flat(direction),

@@ -42,8 +42,7 @@ impl Emitter<'_> {
             }
             let partner = stores.iter().position(|second| follows(store, second));
             let pointer = self.buffer(&store.buffer, true)?;
-            let (dense, shape) =
-                (self.swept(number, &store.offset), &self.kernel.stages[number].shape);
+            let mut spots = self.spots(number, &store.offset, &groups[0]).into_iter().flatten();
             for (point, values) in groups.iter().flatten().zip(&values) {
                 let lanes = match partner {
                     Some(second) => {
@@ -58,12 +57,8 @@ impl Emitter<'_> {
                     let guard = Some(resolve(&store.guard))
                         .filter(|guard| guard.bounds().0 < 0)
                         .unwrap_or_default();
-                    let (within, offset) = match dense {
-                        Some(dense) => {
-                            let (own, last) = self.geometry.number(point, shape);
-                            let within = Some(last - &own).filter(|_| row.guard.bounds().0 < 0);
-                            (within.unwrap_or_default(), dense.offset(own, shape, self.geometry))
-                        }
+                    let (within, offset) = match spots.next() {
+                        Some(spot) => (spot.guard, spot.offset),
                         None => (row.guard.clone(), resolve(&store.offset)),
                     };
                     let guards = [within, point.guard.clone(), guard];
@@ -90,6 +85,8 @@ impl Emitter<'_> {
         }
         if self.geometry.lanes > 1 {
             writes = self.interleaved(writes);
+        } else if self.geometry.swept[number].is_some() {
+            writes = vec![self.joined(writes.concat())];
         }
         for run in
             writes.iter().flat_map(|writes| writes.chunk_by(|a, b| a.guards[0] == b.guards[0]))

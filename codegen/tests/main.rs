@@ -12,5 +12,6 @@ mod relays;
 mod size;
 mod sweep;
 mod targets;
+mod transactions;
 mod transforms;
 mod workspace;

@@ -15,6 +15,8 @@ mod runs;
 mod strategies;
 mod transform;
 
+#[cfg(feature = "amdgpu")]
+mod budget;
 mod caching;
 mod command;
 mod errors;

@@ -1,6 +1,6 @@
 //! Orders and joins the writes of a thread that computes several rows in the lanes of its vectors.
 
-use fftsmith_ir::{Op, Value};
+use fftsmith_ir::{Op, Scalar, Value};
 use fftsmith_optimizer::Index;
 use rustc_hash::FxHashMap;
 
@@ -24,7 +24,7 @@ impl Emitter<'_> {
     }
 
     /// Makes one write of each two that are neighbours in memory and fill a vector together.
-    fn joined(&mut self, writes: Vec<Write>) -> Vec<Write> {
+    pub(super) fn joined(&mut self, writes: Vec<Write>) -> Vec<Write> {
         let mut joined: Vec<Write> = Vec::with_capacity(writes.len());
         let mut halves: FxHashMap<_, usize> = FxHashMap::default();
         for write in writes {
@@ -37,8 +37,11 @@ impl Emitter<'_> {
                 lower.ready = lower.ready.max(write.ready);
                 continue;
             }
-            let is_half = ty.lanes == 2 && 2 * ty.size() == self.target.vector_bytes;
-            if is_half && !self.target.aligned_access {
+            let is_half = match self.target.aligned_access {
+                true => ty == Scalar::F32.by(2) && write.bytes.remainder(16).as_const() == Some(0),
+                false => ty.lanes == 2 && 2 * ty.size() == self.target.vector_bytes,
+            };
+            if is_half && (self.geometry.lanes == 1 || !self.target.aligned_access) {
                 halves.insert(key(write.bytes.clone()), joined.len());
             }
             joined.push(write);
