@@ -82,7 +82,7 @@ impl Emitter<'_> {
         let mut pitches = vec![0; extents.len()];
         let mut bytes = 2 * self.part_type(dtype).size() as usize;
         for axis in order.into_iter().filter(|&axis| extents[axis] > 1) {
-            let crowded = bytes % CROWDED_PITCH == 0;
+            let crowded = bytes.is_multiple_of(CROWDED_PITCH);
             pitches[axis] = bytes + if crowded { self.target.line_bytes as usize } else { 0 };
             bytes = pitches[axis] * extents[axis];
         }
@@ -103,7 +103,7 @@ impl Emitter<'_> {
             (&stages[number], Some(Fastest::Axis(axis)), tiles.radices.len());
         let row_bytes = stage.shape[axis] * tiles.dtype.size();
         let recalls = stage.steps.iter().any(|step| matches!(step.0, Step::Recall(..)));
-        let long = row_bytes > PAGE_BYTES && row_bytes % PAGE_BYTES == 0;
+        let long = row_bytes > PAGE_BYTES && row_bytes.is_multiple_of(PAGE_BYTES);
         let copy_in = long && stage.fastest == along && !recalls;
         let copy_out = long
             && last == along
