@@ -57,6 +57,7 @@ impl<'a> Array<'a> {
         Self { dtype: T::DTYPE, memory: None, start, bytes, layout, borrow: PhantomData }
     }
 
+    #[inline]
     pub(crate) fn device(dtype: DType, memory: &'a Memory) -> Self {
         let (start, bytes) = (memory.address(), memory.bytes());
         Self { dtype, memory: Some(memory), start, bytes, layout: None, borrow: PhantomData }

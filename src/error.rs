@@ -243,6 +243,7 @@ impl Error {
         Self::Unavailable(DeviceError(error))
     }
 
+    #[inline]
     pub(crate) fn check_count(
         what: &'static str,
         expected: usize,
@@ -251,6 +252,7 @@ impl Error {
         if expected == found { Ok(()) } else { Err(Self::Count { what, expected, found }) }
     }
 
+    #[inline]
     pub(crate) fn check_room(
         operand: impl fmt::Display,
         needed: usize,
@@ -262,6 +264,7 @@ impl Error {
         Err(Self::TooShort { operand: operand.to_string(), needed, found })
     }
 
+    #[inline]
     pub(crate) fn check_device(
         operand: impl fmt::Display,
         expected: runtime::Device,

@@ -11,7 +11,7 @@ use crate::geometry::Geometry;
 use crate::overlap::{self, Placed};
 use crate::plan::{Core, Variant};
 use crate::ports::{Role, role, roles};
-use crate::{Error, Layout};
+use crate::{DType, Error, Layout};
 
 /// What a contiguous program on a GPU needs of each address, to move several elements at once.
 pub(crate) const WIDE_ACCESS: usize = 16;
@@ -19,12 +19,23 @@ pub(crate) const WIDE_ACCESS: usize = 16;
 pub(crate) struct Job {
     pub(crate) geometry: Geometry,
     strided: bool,
+    /// For each input and output.
+    demands: Vec<Demand>,
     /// `None` if every output is empty, so that there is nothing to do.
     pub(crate) variant: Option<Arc<Variant>>,
     bindings: Bindings,
     pub(crate) workspace_bytes: usize,
     /// Whether the variant's successor makes do with that workspace.
     successor_fits: OnceLock<bool>,
+}
+
+/// What a call asks of one array, worked out once.
+struct Demand {
+    dtype: DType,
+    size: usize,
+    is_scalar: bool,
+    /// The bytes before the first element and up to the last one's end, in the job's own layout.
+    span: [usize; 2],
 }
 
 /// One array or scalar of a launch.
@@ -39,6 +50,10 @@ impl<'a> Slot<'a> {
     pub(crate) fn within(memory: &'a Memory, offset: usize) -> Self {
         Self { words: [(memory.address() + offset) as u64, 0], memory: Some(memory) }
     }
+}
+
+fn span(layout: &Layout, dtype: DType) -> [usize; 2] {
+    [layout.offset() * dtype.size(), layout.buffer_len() * dtype.size()]
 }
 
 impl Job {
@@ -72,8 +87,13 @@ impl Job {
             workspace_bytes = found.best().workspace_bytes(&bindings).map_err(Error::device)?;
             variant = Some(found);
         }
+        let demand = |(role, layout): (Role<'_>, _)| {
+            let (dtype, is_scalar) = (role.port.dtype(), role.is_scalar());
+            Demand { dtype, size: dtype.size(), is_scalar, span: span(layout, dtype) }
+        };
+        let demands = roles(&plan.graph).zip(&geometry.layouts).map(demand).collect();
         let successor_fits = OnceLock::new();
-        Ok(Self { geometry, strided, variant, bindings, workspace_bytes, successor_fits })
+        Ok(Self { geometry, strided, demands, variant, bindings, workspace_bytes, successor_fits })
     }
 
     /// The best of a variant's programs that needs no more workspace than this job has reported.
@@ -92,47 +112,60 @@ impl Job {
     }
 
     /// Checks that `array` can be the input or output `index` of a launch. It does not allocate.
+    #[inline]
     pub(crate) fn slot<'a>(
         &self,
         plan: &Core,
         index: usize,
         array: &Array<'a>,
     ) -> Result<Slot<'a>, Error> {
-        let (role, device) = (role(&plan.graph, index), plan.context.device);
-        role.check_type(array.dtype)?;
-        let expected = &self.geometry.layouts[index];
-        let layout = array.layout.as_ref().unwrap_or(expected);
-        role.check_shape(expected.shape(), layout.shape())?;
-        if !layout.axes().eq(expected.axes()) {
-            let (expected, found) = (expected.strides().into(), layout.strides().into());
-            return Err(Error::Strides { operand: role.to_string(), expected, found });
+        let (demand, expected) = (&self.demands[index], &self.geometry.layouts[index]);
+        let (role, device) = (|| role(&plan.graph, index), plan.context.device);
+        if array.dtype != demand.dtype {
+            role().check_type(array.dtype)?;
         }
-        Error::check_room(role, layout.buffer_len() * role.size(), array.bytes)?;
+        let [offset, end] = match array.layout.as_ref().filter(|&layout| layout != expected) {
+            None => demand.span,
+            Some(layout) => {
+                role().check_shape(expected.shape(), layout.shape())?;
+                if !layout.axes().eq(expected.axes()) {
+                    let (expected, found) = (expected.strides().into(), layout.strides().into());
+                    return Err(Error::Strides { operand: role().to_string(), expected, found });
+                }
+                span(layout, demand.dtype)
+            }
+        };
+        if end > array.bytes {
+            Error::check_room(role(), end, array.bytes)?;
+        }
 
         let misplaced =
-            |expected, found| Error::WrongDevice { operand: role.to_string(), expected, found };
-        let address = array.address(layout);
+            |expected, found| Error::WrongDevice { operand: role().to_string(), expected, found };
+        let (address, size) = (array.start + offset, demand.size);
         match array.memory {
-            Some(memory) if role.is_scalar() => {
+            Some(memory) if demand.is_scalar => {
                 return Err(misplaced("the host", memory.device().name()));
             }
-            Some(memory) => Error::check_device(role, device, memory.device())?,
-            None if role.is_scalar() => {
+            Some(memory) if memory.device() == device => {}
+            Some(memory) => Error::check_device(role(), device, memory.device())?,
+            None if demand.is_scalar => {
                 let mut words = [0; 2];
                 let from = std::ptr::with_exposed_provenance::<u8>(address);
                 // SAFETY: the array is borrowed and has this element, of at most 16 bytes.
-                unsafe { from.copy_to_nonoverlapping(words.as_mut_ptr().cast(), role.size()) };
+                unsafe { from.copy_to_nonoverlapping(words.as_mut_ptr().cast(), size) };
                 return Ok(Slot { words, memory: None });
             }
             // The CPU has finished with the host's memory when a launch returns.
             None if device.is_cpu() => {}
             None => return Err(misplaced(device.name(), "the host")),
         }
-        if layout.is_empty() {
+        if end == 0 {
             return Ok(Slot { words: [device.blank() as u64, 0], memory: None });
         }
-        if !device.is_cpu() {
-            role.check_alignment(address, if self.strided { role.size() } else { WIDE_ACCESS })?;
+        // A power of two.
+        let alignment = if self.strided { size } else { WIDE_ACCESS };
+        if address & (alignment - 1) != 0 && !device.is_cpu() {
+            return Err(Error::Misaligned { operand: role().to_string(), alignment });
         }
         Ok(Slot { words: [address as u64, 0], memory: array.memory })
     }

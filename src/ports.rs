@@ -30,6 +30,7 @@ pub(crate) fn roles(graph: &Graph) -> impl ExactSizeIterator<Item = Role<'_>> + 
 }
 
 /// The arrays of a call, once they have been counted.
+#[inline]
 pub(crate) fn arrays<'a>(
     graph: &Graph,
     inputs: &'a [&dyn Input],
@@ -68,13 +69,6 @@ impl Role<'_> {
             expected: expected.into(),
             found: found.into(),
         })
-    }
-
-    pub(crate) fn check_alignment(self, address: usize, alignment: usize) -> Result<(), Error> {
-        if address.is_multiple_of(alignment) {
-            return Ok(());
-        }
-        Err(Error::Misaligned { operand: self.to_string(), alignment })
     }
 }
 

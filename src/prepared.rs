@@ -13,8 +13,8 @@ use crate::job::{Job, Slot};
 use crate::run::{around, split};
 use crate::{Error, InPlaceError, Input, Layouts, Output, Plan, Queue, Untyped, ports};
 
-/// As many arguments as nearly every graph has. Room for more takes longer to clear.
-const FEW_PORTS: usize = 16;
+/// As many arguments as most graphs have. Room for more takes longer to clear.
+const FEW_PORTS: usize = 6;
 
 /// A [`Plan`] or [`Kernel`](crate::Kernel) that is ready for one set of extents and layouts.
 ///
@@ -116,7 +116,11 @@ impl<S> Prepared<S> {
             }
         };
         for (index, array) in arrays.enumerate() {
-            slots[index] = job.slot(plan, index, &array?)?;
+            // An array is large enough for a move to show in a call's time.
+            match array {
+                Ok(ref array) => slots[index] = job.slot(plan, index, array)?,
+                Err(error) => return Err(error),
+            }
         }
 
         // SAFETY: the caller vouches for the outputs, and each workspace below is held exclusively.

@@ -169,7 +169,10 @@ functions! {
 /// Calls a function of a table, and has `$vendor` turn a failure into an error.
 macro_rules! call {
     ($vendor:expr, $entry:expr $(, $argument:expr)*) => {
-        $vendor.check($entry.name, ($entry.call)($($argument),*))
+        match ($entry.call)($($argument),*) {
+            0 => Ok(()),
+            code => Err($vendor.failure($entry.name, code)),
+        }
     };
 }
 pub(crate) use call;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use fftsmith_ir::Binary;
 
 use crate::Error;
-use crate::driver::{Driver, Handle, Resource, Transfer};
+use crate::driver::{Driver, Handle, Transfer};
 use crate::residents::Residents;
 use crate::stream::{Queue, Stream};
 
@@ -24,7 +24,8 @@ pub(crate) struct Shared {
     stream: Stream,
     pub(crate) default_stream: Stream,
     pub(crate) lent_streams: Mutex<Vec<LentStream>>,
-    blank: Box<dyn Resource>,
+    /// The address of an allocation that is never freed.
+    blank: usize,
 }
 
 /// A stream of the application's, by its handle and its thread.
@@ -47,6 +48,7 @@ impl Device {
         // SAFETY: the range was just allocated.
         unsafe { stream.transfer_now(Transfer::Zero { to: blank.handle() }, BLANK_BYTES)? };
         driver.watch(blank.handle())?;
+        let blank = Box::leak(blank).handle();
         let (residents, lent_streams) = Default::default();
         let shared = Shared {
             name,
@@ -63,6 +65,7 @@ impl Device {
     }
 
     /// `cpu`, `hip:N` or `cuda:N`.
+    #[inline]
     pub fn name(self) -> &'static str {
         &self.0.name
     }
@@ -78,6 +81,7 @@ impl Device {
     }
 
     /// Whether its memory is the host's.
+    #[inline]
     pub fn is_cpu(self) -> bool {
         self.name() == "cpu"
     }
@@ -87,16 +91,23 @@ impl Device {
         self.0.driver.batch(&mut || Ok(()))
     }
 
+    /// Why something cannot be borrowed. A reset is the better explanation.
     pub(crate) fn unreachable(
         self,
         what: &'static str,
         address: usize,
         reason: &'static str,
     ) -> Error {
-        Error::Unreachable { device: self.name(), what, address, reason }
+        self.check().err().unwrap_or(Error::Unreachable {
+            device: self.name(),
+            what,
+            address,
+            reason,
+        })
     }
 
     /// The stream of calls that block.
+    #[inline]
     pub fn stream(self) -> &'static Stream {
         &self.0.stream
     }
@@ -122,12 +133,14 @@ impl Device {
     }
 
     /// The address to pass for an empty array or workspace.
+    #[inline]
     pub fn blank(self) -> usize {
-        self.0.blank.handle()
+        self.0.blank
     }
 }
 
 impl PartialEq for Device {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self.0, other.0)
     }

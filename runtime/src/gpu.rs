@@ -59,7 +59,7 @@ pub(crate) trait Vendor: Send + Sync {
     /// Lets a live function be launched with this much dynamic shared memory.
     unsafe fn allow_shared(&self, function: Handle, bytes: u32) -> Result<(), Error>;
 
-    /// Whether the library closes the descriptor of memory that it has imported.
+    /// Whether the library closes the descriptor of memory that it is asked to import.
     fn takes_descriptors(&self) -> bool;
 
     /// The most workgroups of this size in one launch.
@@ -68,16 +68,14 @@ pub(crate) trait Vendor: Send + Sync {
     /// The key that ends a launch's packed arguments.
     fn arguments_end(&self) -> usize;
 
-    fn check(&self, function: &'static str, code: i32) -> Result<(), Error> {
-        if code == 0 {
-            return Ok(());
-        }
+    #[cold]
+    fn failure(&self, function: &'static str, code: i32) -> Error {
         self.forget_error();
         let name = self.error_name(code);
         // SAFETY: a name that is not null is a static C string.
         let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
         let name = name.unwrap_or(c"an unknown code");
-        Err(Error::Call { function, code, name: name.to_string_lossy().into_owned() })
+        Error::Call { function, code, name: name.to_string_lossy().into_owned() }
     }
 }
 
@@ -110,6 +108,8 @@ struct Kernel {
     function: Handle,
     workgroup_size: u32,
     shared_bytes: u32,
+    max_groups: u32,
+    arguments_end: usize,
     was_launched: AtomicBool,
     /// Some versions of HIP read the image again after loading it.
     _code: Arc<[u8]>,
@@ -178,6 +178,8 @@ impl Gpu {
             function,
             workgroup_size: binary.workgroup_size,
             shared_bytes: binary.launch_bytes,
+            max_groups: self.vendor.max_groups(binary.workgroup_size),
+            arguments_end: self.vendor.arguments_end(),
             was_launched: AtomicBool::new(false),
             _code: Arc::clone(&binary.code),
         })
@@ -228,12 +230,12 @@ impl Driver for Gpu {
     }
 
     fn locate(&self, [first, second]: [usize; 2]) -> Result<[Place; 2], Error> {
-        self.current(|| Ok([self.place_of(first)?, self.place_of(second)?]))
+        self.unchecked(|| Ok([self.place_of(first)?, self.place_of(second)?]))
     }
 
     unsafe fn has_stream(&self, stream: Handle) -> Result<bool, Error> {
         // SAFETY: the caller vouches for the stream.
-        self.current(|| Ok(unsafe { self.vendor.context_of(stream)? } == self.context))
+        self.unchecked(|| Ok(unsafe { self.vendor.context_of(stream)? } == self.context))
     }
 
     unsafe fn is_capturing(&self, stream: Handle) -> Result<bool, Error> {
@@ -333,8 +335,12 @@ impl Drop for Kernel {
 
 /// The first workgroup and the number of workgroups of each part of a launch.
 fn parts(groups: u64, most: u32) -> impl Iterator<Item = (u64, u32)> {
-    let firsts = (0..groups).step_by(most as usize);
-    firsts.map(move |first| (first, (groups - first).min(most.into()) as u32))
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let (first, count) = (next, (groups - next).min(most.into()));
+        next += count;
+        (count > 0).then_some((first, count as u32))
+    })
 }
 
 impl Function for Kernel {
@@ -345,7 +351,7 @@ impl Function for Kernel {
             self.was_launched.store(true, Ordering::Relaxed);
         }
         gpu.current(|| {
-            for (first, count) in parts(groups, gpu.vendor.max_groups(workgroup_size)) {
+            for (first, count) in parts(groups, self.max_groups) {
                 words[words.len() - 1] = first;
                 let mut size = size_of_val(words);
                 let mut packed: [*mut c_void; 5] = [
@@ -353,7 +359,7 @@ impl Function for Kernel {
                     words.as_mut_ptr().cast(),
                     ptr::without_provenance_mut(api::ARGUMENTS_SIZE),
                     (&raw mut size).cast(),
-                    ptr::without_provenance_mut(gpu.vendor.arguments_end()),
+                    ptr::without_provenance_mut(self.arguments_end),
                 ];
                 let (none, packed) = (ptr::null_mut(), packed.as_mut_ptr());
                 // SAFETY: the caller vouches for the stream and the words, which the library
@@ -362,7 +368,9 @@ impl Function for Kernel {
                     let (launch, x) = (gpu.api.launch.call, workgroup_size);
                     launch(function, count, 1, 1, x, 1, 1, shared_bytes, stream, none, packed)
                 };
-                gpu.vendor.check(gpu.api.launch.name, code)?;
+                if code != 0 {
+                    return Err(gpu.vendor.failure(gpu.api.launch.name, code));
+                }
             }
             Ok(())
         })

@@ -115,6 +115,7 @@ impl Memory {
         Self { device, address, bytes, owned }
     }
 
+    #[inline]
     pub(crate) fn uses(&self) -> Option<&Mutex<Uses>> {
         self.owned.as_ref().map(|owned| &owned.uses)
     }
@@ -124,16 +125,19 @@ impl Memory {
     }
 
     /// The device that holds it.
+    #[inline]
     pub fn device(&self) -> Device {
         self.device
     }
 
     /// The address of its first byte, on the device.
+    #[inline]
     pub fn address(&self) -> usize {
         self.address
     }
 
     /// Its size.
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.bytes
     }

@@ -11,8 +11,8 @@ use crate::{Device, Error, Memory, Stream};
 /// The 4096 bytes of arguments that both vendors allow, with the first workgroup's number.
 const MAX_WORDS: usize = 512;
 
-/// As many as nearly every launch has. Room for more takes longer to clear.
-const FEW_WORDS: usize = 32;
+/// As many as most launches have. Room for more takes longer to clear.
+const FEW_WORDS: usize = 16;
 
 /// A program whose kernels and tables are on a device. Each outlasts its launches.
 pub struct Loaded {

@@ -110,6 +110,7 @@ impl Stream {
     }
 
     /// The `hipStream_t` or `CUstream`. It means nothing on the CPU.
+    #[inline]
     pub fn handle(&self) -> usize {
         self.0.handle
     }
@@ -121,6 +122,7 @@ impl Stream {
         self.handle()
     }
 
+    #[inline]
     fn is_capturing(&self) -> Result<bool, Error> {
         if !self.0.is_exposed.load(Ordering::Relaxed) {
             return Ok(false);
@@ -135,6 +137,7 @@ impl Stream {
     }
 
     /// The stream that the handle means on this thread, if that is another than `self`.
+    #[inline]
     fn on_this_thread(&self) -> Option<Self> {
         let Origin::Lent { device, thread: thread @ 1.. } = self.0.origin else { return None };
         (thread != thread_number()).then(|| device.lent(self.handle(), thread_number()))
@@ -142,10 +145,11 @@ impl Stream {
 
     /// Orders later work after the submissions. A driver may give the handle of a lent stream that
     /// was destroyed to a new one, while the old one's work still runs.
+    #[inline]
     fn resume(&self) -> Result<(), Error> {
-        let is_idle = self.has_finished(self.0.submitted.load(Ordering::Acquire));
+        let is_idle = || self.has_finished(self.0.submitted.load(Ordering::Acquire));
         match self.0.origin {
-            Origin::Lent { thread: 0, .. } if !is_idle => self.follow(self),
+            Origin::Lent { thread: 0, .. } if !is_idle() => self.follow(self),
             _ => Ok(()),
         }
     }
@@ -212,11 +216,15 @@ impl Stream {
         memory: impl Iterator<Item = (&'m Memory, Access)> + Clone,
         mut queue: impl FnMut() -> Result<(), Error>,
     ) -> Result<(), Error> {
-        memory.clone().for_each(|(memory, _)| self.assert_on(memory.device().0.driver));
-        let uses = memory.filter_map(|(memory, access)| Some((memory.uses()?, access)));
-        if uses.clone().next().is_none() {
+        let mut is_any_owned = false;
+        for (memory, _) in memory.clone() {
+            self.assert_on(memory.device().0.driver);
+            is_any_owned |= memory.uses().is_some();
+        }
+        if !is_any_owned {
             return self.0.driver.batch(&mut queue);
         }
+        let uses = memory.filter_map(|(memory, access)| Some((memory.uses()?, access)));
         let local = self.on_this_thread();
         let stream = local.as_ref().unwrap_or(self);
         self.0.driver.batch(&mut || {
@@ -225,7 +233,11 @@ impl Stream {
                 stream.resume()?;
             }
             for (uses, access) in uses.clone() {
-                lock(uses).obstacles(stream, access).try_for_each(|other| match is_capturing {
+                let uses = lock(uses);
+                if uses.is_only_on(stream) {
+                    continue;
+                }
+                uses.obstacles(stream, access).try_for_each(|other| match is_capturing {
                     true => other.finish(),
                     false => stream.follow(other),
                 })?;
@@ -235,13 +247,17 @@ impl Stream {
             if is_capturing {
                 return queued;
             }
-            let sealed = stream.seal().or_else(|_| stream.synchronize());
-            uses.clone().fold(queued.and(sealed), |result, (uses, access)| {
-                result.and(lock(uses).note(stream, access))
-            })
+            let mut failure = stream.seal().or_else(|_| stream.synchronize()).err();
+            for (uses, access) in uses.clone() {
+                if let Err(error) = lock(uses).note(stream, access) {
+                    failure.get_or_insert(error);
+                }
+            }
+            failure.map_or(queued, Err)
         })
     }
 
+    #[inline]
     pub(crate) fn assert_on(&self, driver: &dyn Driver) {
         assert!(std::ptr::addr_eq(self.0.driver, driver), "a stream was used with another device");
     }
@@ -295,14 +311,17 @@ impl Stream {
     }
 
     /// The number of a submission that has just been queued.
+    #[inline]
     pub(crate) fn count_submission(&self) -> u64 {
         self.0.submitted.fetch_add(1, Ordering::AcqRel) + 1
     }
 
+    #[inline]
     pub(crate) fn has_finished(&self, submission: u64) -> bool {
         submission <= self.0.finished.load(Ordering::Acquire)
     }
 
+    #[inline]
     pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

@@ -57,6 +57,14 @@ impl Uses {
         self.readers.iter().position(|slot| slot.as_ref().is_some_and(is_on))
     }
 
+    /// Whether it remembers no other stream, which is the usual case.
+    #[inline]
+    pub(crate) fn is_only_on(&self, stream: &Stream) -> bool {
+        let is_own =
+            |slot: &Option<Mark>| slot.as_ref().is_none_or(|it| it.stream.is_clone_of(stream));
+        is_own(&self.writer) && self.readers.iter().all(is_own)
+    }
+
     /// The other streams whose work must end before an access on `stream`.
     pub(crate) fn obstacles(
         &self,

@@ -30,17 +30,28 @@ impl Gpu {
         if ENTERED.get() == this {
             return work();
         }
+        self.unchecked(|| {
+            self.check_witness()?;
+            let _outer = Restore(ENTERED.replace(this));
+            work()
+        })
+    }
+
+    /// The same for work that uses none of our handles, so that a reset does it no harm.
+    pub(super) fn unchecked<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
         if exit::has_begun() {
             return Err(Error::Exiting);
         }
         if self.was_reset.load(Ordering::Relaxed) {
             return Err(self.reset());
         }
-        let previous = self.vendor.enter(self.context).map_err(|error| self.explain(error))?;
-        let _outer = Restore(ENTERED.replace(this));
-        let result = self.check_witness().and_then(|()| work());
-        let left = previous.map_or(Ok(()), |previous| self.vendor.leave(previous));
-        result.and_then(|value| left.map(|()| value))
+        match self.vendor.enter(self.context).map_err(|error| self.explain(error))? {
+            None => work(),
+            Some(previous) => {
+                let result = work();
+                self.vendor.leave(previous).and(result)
+            }
+        }
     }
 
     /// The same for work that allocates, frees or waits. In a thread's usual mode, such a call

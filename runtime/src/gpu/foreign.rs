@@ -33,10 +33,11 @@ impl Gpu {
         let flags = if dedicated { api::DEDICATED } else { 0 };
         let description = ExternalHandle { kind, descriptor, bytes, flags, ..Default::default() };
         let (mut handle, mut address) = (0, 0);
+        let mut file = Some(file);
+        // CUDA promises to take it on success, and has been seen to close it on failure too.
+        std::mem::forget(file.take_if(|_| self.vendor.takes_descriptors()));
         // SAFETY: the function reads one description and writes one handle.
         unsafe { call!(self.vendor, self.api.import, &mut handle, &description)? };
-        let mut file = Some(file);
-        std::mem::forget(file.take_if(|_| self.vendor.takes_descriptors()));
         let memory = Owned { gpu: self, handle, release: self.api.destroy_import };
         // Always from the start: HIP takes the address of a mapping for that of the whole memory.
         let range = ExternalRange { offset: 0, bytes, ..Default::default() };
