@@ -92,4 +92,6 @@ mod manual {
     mod running {}
     #[doc = include_str!("../docs/tuning.md")]
     mod tuning {}
+    #[doc = include_str!("../docs/sharing.md")]
+    mod sharing {}
 }
