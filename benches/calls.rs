@@ -111,7 +111,10 @@ fn measure(device: &Device, cufft: &Library, length: usize) -> Outcome {
 
 fn main() -> Outcome {
     let device = match Device::open("cuda") {
-        Err(fftsmith::Error::Unavailable(why)) => return Ok(eprintln!("skipped: {why}")),
+        Err(fftsmith::Error::Unavailable(why)) => {
+            eprintln!("skipped: {why}");
+            return Ok(());
+        }
         opened => opened?,
     };
     // SAFETY: cuFFT's initialisers ask nothing of the caller, and it is never unloaded.

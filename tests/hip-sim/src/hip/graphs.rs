@@ -40,10 +40,14 @@ impl Runtime {
     /// Fails with `status` and ruins each capture that `forbids`, if there is one.
     fn forbid(&mut self, status: Status, forbids: impl Fn(&Graph) -> bool) -> Result<(), Status> {
         let captures: Vec<_> = self.queues.values().filter_map(|queue| queue.capture).collect();
-        captures.into_iter().fold(Ok(()), |result, graph| match self.graph(graph) {
-            Ok(graph) if forbids(graph) => graph.ruin(status),
-            _ => result,
-        })
+        let mut result = Ok(());
+        for graph in captures {
+            let graph = self.graph(graph)?;
+            if forbids(graph) {
+                result = graph.ruin(status);
+            }
+        }
+        result
     }
 
     /// The graph that takes a queue's work, if there is one.
