@@ -3,9 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use fftsmith::Compiler;
+use fftsmith::{Builder, Compiler, DType, Graph};
 
-use crate::cases::Case;
 use crate::measure::median;
 use crate::stages::{self, TARGET};
 use crate::table::Table;
@@ -82,15 +81,23 @@ impl Reference {
     }
 }
 
+/// A batch of complex transforms, from a name such as `c2c-f32-1000`.
+pub fn transform(case: &str) -> Outcome<Graph> {
+    let (dtype, length) = match case.rsplit_once('-') {
+        Some(("c2c-f32", length)) => (DType::Complex64, length),
+        Some(("c2c-f64", length)) => (DType::Complex128, length),
+        _ => return Err("no such case".into()),
+    };
+    let b = Builder::new("transform");
+    Ok(b.build([("y", b.input("x", dtype, ("batch", length.parse::<usize>()?)).fft())])?)
+}
+
 /// What a child does.
 pub fn work(job: &[&str]) -> Outcome<Duration> {
     match *job {
         ["hiprtc-first", file] => hiprtc::empty_kernel(file, 0),
         ["hiprtc-second", file] => hiprtc::empty_kernel(file, 1),
-        ["plan", case] => {
-            let graph = Case::parse(case).ok_or("no such case")?.graph()?;
-            Ok(Compiler::new(TARGET).compile(&graph)?.time)
-        }
+        ["plan", case] => Ok(Compiler::new(TARGET).compile(&transform(case)?)?.time),
         ["optimize", name] => {
             let found = workloads::all()?.into_iter().find(|(graph, _)| graph.name() == name);
             stages::optimize(&found.ok_or("no such workload")?.0)

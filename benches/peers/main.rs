@@ -1,23 +1,19 @@
-//! Times fftsmith beside its peers, after checking its results.
+//! Times what the benchmarks of whole batches, `benches/gpu` and `benches/cpu`, do not.
 //!
 //! ```text
-//! cargo bench --bench peers                          # every listed case, beside cuFFT
-//! cargo bench --bench peers -- r2c-f32 c2c-f64-1234  # some listed cases, and another
-//! cargo bench --bench peers -- launch                # one transform at a time, beside cuFFT
-//! cargo bench --bench peers -- workloads             # with and without the optimizer
-//! cargo bench --bench peers -- cold                  # planning, beside hipRTC
-//! cargo bench --bench peers -- warm                  # plans from the caches or a universal pack
+//! cargo bench --bench peers -- launch     # one transform at a time, beside cuFFT
+//! cargo bench --bench peers -- workloads  # with and without the optimizer
+//! cargo bench --bench peers -- cold       # planning, beside hipRTC
+//! cargo bench --bench peers -- warm       # plans from the caches or a universal pack
 //! ```
 //!
 //! The binary needs no checkout, so it can be copied to a machine with a GPU.
 
-// Transforms beside cuFFT.
-mod cases;
+// One transform at a time, beside cuFFT.
+#[allow(dead_code, reason = "the self-test uses the rest")]
 #[path = "../../src/bin/fftsmith/peer/cufft.rs"]
 mod cufft;
 mod launch;
-mod rig;
-mod transforms;
 
 // Pipelines with and without the optimizer.
 mod pipelines;
@@ -37,6 +33,7 @@ mod warm;
 
 // What they share.
 mod arrays;
+#[allow(dead_code, reason = "the self-test uses the rest")]
 #[path = "../../src/bin/fftsmith/peer/foreign.rs"]
 mod foreign;
 mod measure;
@@ -51,13 +48,11 @@ use fftsmith::Device;
 
 use crate::foreign::Outcome;
 
-/// Times fftsmith beside cuFFT and a copy, on the best device or on FFTSMITH_DEVICE.
+/// Times launches, the optimizer's gains and planning, on the best device or on FFTSMITH_DEVICE.
 #[derive(Parser)]
 struct CommandLine {
     #[command(subcommand)]
-    mode: Option<Mode>,
-    #[command(flatten)]
-    transforms: transforms::Arguments,
+    mode: Mode,
     /// Also writes the table to this file
     #[arg(long, global = true, value_name = "FILE")]
     csv: Option<PathBuf>,
@@ -95,15 +90,14 @@ fn run() -> Outcome<()> {
     if stages::serve(cold::work)? {
         return Ok(());
     }
-    let CommandLine { mode, transforms, csv, .. } = CommandLine::parse();
+    let CommandLine { mode, csv, .. } = CommandLine::parse();
     match mode {
-        None => transforms::run(&Device::best()?, &transforms, csv.as_deref()),
-        Some(Mode::Launch(it)) => launch::run(&Device::best()?, &it, csv.as_deref()),
-        Some(Mode::Workloads(it)) => pipelines::run(&Device::best()?, &it, csv.as_deref()),
+        Mode::Launch(it) => launch::run(&Device::best()?, &it, csv.as_deref()),
+        Mode::Workloads(it) => pipelines::run(&Device::best()?, &it, csv.as_deref()),
         #[cfg(feature = "amdgpu")]
-        Some(Mode::Cold(it)) => cold::run(&it, csv.as_deref()),
+        Mode::Cold(it) => cold::run(&it, csv.as_deref()),
         #[cfg(feature = "amdgpu")]
-        Some(Mode::Warm(it)) => warm::run(&it, csv.as_deref()),
+        Mode::Warm(it) => warm::run(&it, csv.as_deref()),
     }
 }
 

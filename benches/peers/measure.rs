@@ -12,21 +12,10 @@ const LAUNCHES: usize = 3;
 /// The milliseconds of one launch: the median of several groups between events, after one more
 /// that warms up. Nothing waits in between, so the device does not idle.
 pub fn time(stream: &Stream, mut launch: impl FnMut() -> Outcome<()>) -> Outcome<f64> {
-    time_after(stream, &mut (), |()| Ok(()), |()| launch())
-}
-
-/// The same, with work before each group that is not timed.
-pub fn time_after<S>(
-    stream: &Stream,
-    state: &mut S,
-    mut before: impl FnMut(&mut S) -> Outcome<()>,
-    mut launch: impl FnMut(&mut S) -> Outcome<()>,
-) -> Outcome<f64> {
     let mut events = Vec::new();
     for _ in 0..=GROUPS {
-        before(state)?;
         let start = stream.record()?;
-        (0..LAUNCHES).try_for_each(|_| launch(state))?;
+        (0..LAUNCHES).try_for_each(|_| launch())?;
         events.push((start, stream.record()?));
     }
     let mut times = Vec::new();

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use fftsmith::{Compiler, Device, DeviceOptions, Graph, Jit, Layouts, Pack, Plan};
 
 use crate::Outcome;
-use crate::cases::Case;
-use crate::cold::{Job, Reference};
+use crate::cold::{Job, Reference, transform};
 use crate::stages::TARGET;
 use crate::table::Table;
 
@@ -32,7 +31,7 @@ pub struct Arguments {
 
 /// What a child does: one plan from a source, on a device that is open already or on none.
 pub fn work(source: &str, path: &str, case: &str, device: &str) -> Outcome<Duration> {
-    let graph = Case::parse(case).ok_or("no such case")?.graph()?;
+    let graph = transform(case)?;
     if !device.is_empty() {
         Device::open(device)?;
     }

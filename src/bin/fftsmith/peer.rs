@@ -1,6 +1,6 @@
 //! The FFT library of a GPU's maker, loaded at run time to be timed beside ours.
 
-#[allow(dead_code, reason = "the benchmarks share this file, and use all of it")]
+#[allow(dead_code, reason = "the benchmarks use the rest")]
 mod cufft;
 mod foreign;
 mod rocfft;

@@ -10,7 +10,6 @@ use libloading::Library;
 use super::foreign::{Kind, Outcome, call, load};
 
 pub const FORWARD: c_int = -1;
-pub const INVERSE: c_int = 1;
 
 pub struct Cufft(Library);
 
@@ -46,10 +45,8 @@ impl Cufft {
         let (execute, cufft_type) = match (kind, double) {
             (Kind::C2c, false) => ("cufftExecC2C", 0x29),
             (Kind::R2c, false) => ("cufftExecR2C", 0x2a),
-            (Kind::C2r, false) => ("cufftExecC2R", 0x2c),
             (Kind::C2c, true) => ("cufftExecZ2Z", 0x69),
             (Kind::R2c, true) => ("cufftExecD2Z", 0x6a),
-            (Kind::C2r, true) => ("cufftExecZ2D", 0x6c),
         };
         let takes_direction = kind == Kind::C2c;
         let mut shape: Vec<_> = shape.iter().map(|&n| n as i64).collect();
@@ -78,7 +75,6 @@ impl Transform<'_> {
     /// # Safety
     ///
     /// The addresses hold what the plan needs, and until the work ends only `stream` writes there.
-    #[allow(dead_code, reason = "only the benchmarks time the launch")]
     pub unsafe fn forward<X: 'static>(
         &self,
         stream: &Stream,
@@ -101,7 +97,7 @@ impl Transform<'_> {
         })
     }
 
-    /// Queues the transforms. Real ones ignore the direction, and `C2r` may overwrite its input.
+    /// Queues the transforms. Real ones ignore the direction.
     ///
     /// # Safety
     ///

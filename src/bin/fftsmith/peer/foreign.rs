@@ -12,8 +12,6 @@ pub type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 pub enum Kind {
     C2c,
     R2c,
-    #[allow(dead_code, reason = "only the benchmarks time it")]
-    C2r,
 }
 
 /// Calls a function of a `Library` that returns 0 for success. Each argument states its C type.

@@ -54,7 +54,6 @@ impl Rocfft {
         let transform_type = match kind {
             Kind::C2c => 0,
             Kind::R2c => 2,
-            Kind::C2r => 3,
         };
         // rocFFT lists the innermost axis first.
         let lengths: Vec<_> = shape.iter().rev().copied().collect();
