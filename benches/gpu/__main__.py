@@ -39,6 +39,7 @@ def command_line() -> argparse.ArgumentParser:
     )
     add("--no-vkfft", action="store_true", help="leaves out VkFFT, whose plans take longest")
     add("--convolving-vkfft", type=Path, metavar="DIR", help="holds a pyvkfft that can convolve")
+    add("--universal", type=Path, metavar="PACK", help="runs on this pack, and compiles nothing")
     add("--report", type=Path, metavar="CSV", help="only makes the tables and plot of this file")
     return parser
 
@@ -63,6 +64,8 @@ def measure(options: argparse.Namespace) -> list[results.Result]:
     os.environ["CUDA_CACHE_DISABLE"] = "1"
     for name in ("FFTSMITH_CACHE_DIR", "FFTSMITH_PACKS", "FFTSMITH_JIT"):
         os.environ.pop(name, None)
+    if options.universal:
+        os.environ.update(FFTSMITH_PACKS=str(options.universal), FFTSMITH_JIT="off")
     # These need CuPy, which a report does not.
     from pipelines import WORKLOADS
     from trials import Job
