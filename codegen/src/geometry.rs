@@ -321,6 +321,10 @@ impl Search<'_> {
             return None;
         }
         let cost = (work + 20.0) * threads as f64 / used * occupancy.slowdown;
+        // A thread's points set the length of its code, and so the time to compile it.
+        let points = passes.iter().map(|it| it.points).max()?;
+        let long = target.budget.map_or(0, |_| points.saturating_sub(16));
+        let cost = cost * (1.0 + 0.04 * long as f64);
         let lost = self.conflicts((bundles > 1).then_some(threads), &passes, &swept);
         let cost = cost * (1.0 + lost + if lost > TOLERATED_CONFLICTS { 0.5 } else { 0.0 });
         Some(Candidate { cost, threads, bundles, resident: occupancy.resident, passes, swept })
