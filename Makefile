@@ -7,7 +7,7 @@ VENV := $(TARGET)/venv
 # Quoted, since the path of the checkout may have spaces.
 PYTHON := "$(abspath $(VENV))/bin/python"
 
-.PHONY: demo test test-rust test-python test-scipy lint-python extension wheel test-wheel sweep
+.PHONY: demo test test-rust test-python test-scipy lint-python extension wheel test-wheel test-package sweep
 
 # Finds a noisy excerpt in a recording, on the best device.
 demo:
@@ -51,6 +51,11 @@ wheel: $(VENV)/ready
 # Installs the wheel in a new environment outside the checkout, and runs the README's example.
 test-wheel: wheel
 	sh scripts/test-wheel.sh "$(TARGET)"/wheels/fftsmith-*.whl
+
+# Uses the packaged crates and a git URL from outside the checkout, as a new user would.
+test-package:
+	@sh scripts/install.sh llvm
+	sh scripts/test-package.sh
 
 # Checks the kernels of every length, of which `make test` takes a sample.
 sweep:

@@ -1,33 +1,36 @@
 //! Makes the compiler's fingerprint, which keeps one build from using another's cached code.
 //!
 //! In a checkout it covers the source of every stage. A packaged crate has no sibling folders, but
-//! there the stages are pinned to this crate's version, which `Cargo.toml` holds.
+//! there the stages are pinned to this crate's version, which `Cargo.toml` holds. `cargo vendor` of a
+//! git dependency keeps neither the checkout nor its commit, and puts the stages beside this crate.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs, io};
 
-const SOURCES: [&str; 13] = [
-    "Cargo.toml",
-    ".cargo_vcs_info.json",
-    "backend-amdgpu/src",
-    "backend-cpu/src",
-    "backend-llvm/src",
-    "backend-nvptx/src",
-    "cache/src",
-    "codegen/src",
-    "dsl/src",
-    "ir/src",
-    "optimizer/src",
-    "src/compiler",
-    "src/compiler.rs",
+const SOURCES: [&str; 4] =
+    ["Cargo.toml", ".cargo_vcs_info.json", "src/compiler", "src/compiler.rs"];
+
+const STAGES: [&str; 9] = [
+    "backend-amdgpu",
+    "backend-cpu",
+    "backend-llvm",
+    "backend-nvptx",
+    "cache",
+    "codegen",
+    "dsl",
+    "ir",
+    "optimizer",
 ];
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
+    let vendored = Path::new(".cargo-checksum.json").exists();
+    let stages = STAGES.map(|it| format!("{}{it}/src", if vendored { "../fftsmith-" } else { "" }));
+    let paths = SOURCES.iter().map(Path::new).chain(stages.iter().map(Path::new));
     // Cargo would run this script on every build if it were told to watch a missing path.
-    for path in SOURCES.iter().map(Path::new).filter(|path| path.exists()) {
+    for path in paths.filter(|path| path.exists()) {
         println!("cargo::rerun-if-changed={}", path.display());
         hash_tree(path, &mut hasher)?;
     }

@@ -7,56 +7,63 @@ use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum};
+use clap_complete::Shell;
 use fftsmith::{Buffers, CompileError, Compiler, Listing, Options};
 use fftsmith_dsl::model;
 
 use crate::error::Error;
+use crate::help;
 use crate::plan_file::PlanFile;
 
 /// Runs, compiles and explains pipelines of Fourier transforms.
 #[derive(Parser)]
-#[command(name = "fftsmith", version, after_help = EXAMPLES)]
+#[command(name = "fftsmith", version, after_help = help::COMMAND)]
 pub enum Command {
     /// Run a plan on .npy or .wav files
     #[command(override_usage = "fftsmith run <PLAN> -i <NAME=FILE>... -o <NAME=FILE>... [OPTIONS]")]
+    #[command(after_help = help::RUN)]
     Run(Run),
     /// Write a plan's code objects; needs no GPU
+    #[command(after_help = help::COMPILE)]
     Compile(Compile),
     /// Show a plan's kernels, the rules used and the bytes moved
+    #[command(after_help = help::EXPLAIN)]
     Explain(Explain),
     /// Print a plan's canonical hash
+    #[command(after_help = help::HASH)]
     Hash {
         /// The plan file
         plan: PathBuf,
     },
     /// Compile plans ahead of time into one file; needs no GPU
+    #[command(after_help = help::PACK)]
     Pack(Pack),
     /// Time a plan on random data, beside a copy of its inputs and outputs
+    #[command(after_help = help::BENCH)]
     Bench(Trial),
     /// Time other ways of compiling a plan, and remember the fastest
+    #[command(after_help = help::TUNE)]
     Tune(Tune),
     /// Inspect or clean the cache on disk
+    #[command(after_help = help::CACHE)]
     Cache(Cache),
     /// List the devices of this machine
+    #[command(after_help = help::DEVICES)]
     Devices {
         /// Print one JSON object
         #[arg(long)]
         json: bool,
     },
     /// Check a device's accuracy and speed, as a report to paste into a bug
+    #[command(after_help = help::SELFTEST)]
     Selftest(Selftest),
+    /// Print a script that completes this command in a shell
+    #[command(after_help = help::COMPLETIONS)]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  fftsmith run filter.json -i x=signal.npy -i h=reference.npy -o y=result.npy
-  fftsmith compile filter.json --target gfx942 --out kernels --emit asm
-  fftsmith explain filter.json --target sm_90 --dim batch=512
-  fftsmith pack filter.json --target gfx90a gfx942 sm_90 --out filter.pack
-  fftsmith bench filter.json --dim batch=4096
-  fftsmith tune filter.json --dim batch=4096 --out tuned.pack
-
-The exit status is 0, 2 for bad arguments, plans or data, and 1 for anything else.";
 
 #[derive(Args)]
 pub struct Run {
@@ -159,6 +166,7 @@ pub struct Tune {
 
 #[derive(Args)]
 pub struct Cache {
+    /// What to do
     pub action: Action,
     /// The directory [default: FFTSMITH_CACHE_DIR]
     #[arg(long)]

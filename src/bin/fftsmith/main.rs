@@ -10,6 +10,7 @@ mod encoding;
 mod error;
 mod explain;
 mod header;
+mod help;
 mod npy;
 mod output;
 mod pack;
@@ -63,5 +64,6 @@ fn execute(command: &Command) -> Result<(), Error> {
         Command::Selftest(arguments) => selftest::selftest(arguments),
         Command::Hash { plan } => report::print(PlanFile::read(plan)?.graph.hash()),
         Command::Devices { json } => devices::devices(*json),
+        Command::Completions { shell } => help::completions(*shell),
     }
 }
