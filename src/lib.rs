@@ -82,12 +82,16 @@ pub use crate::view::{Untyped, View, ViewMut};
 mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
+    #[doc = include_str!("../docs/caching.md")]
+    mod caching {}
     #[doc = include_str!("../docs/injection.md")]
     mod injection {}
     #[doc = include_str!("../docs/language.md")]
     mod language {}
     #[doc = include_str!("../docs/layouts.md")]
     mod layouts {}
+    #[doc = include_str!("../docs/moving.md")]
+    mod moving {}
     #[doc = include_str!("../docs/running.md")]
     mod running {}
     #[doc = include_str!("../docs/tuning.md")]

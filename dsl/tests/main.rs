@@ -4,6 +4,7 @@ mod evaluation;
 mod extents;
 mod hash;
 mod plans;
+mod schema;
 
 use fftsmith_dsl::{Graph, GraphError};
 use proptest::test_runner::{Config, RngSeed};

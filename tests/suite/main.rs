@@ -24,6 +24,7 @@ mod injection;
 mod kernels;
 mod large;
 mod layouts;
+mod manual;
 mod numerics;
 mod operations;
 mod packs;
