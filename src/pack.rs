@@ -115,7 +115,13 @@ impl Pack {
         fit: Fit,
     ) -> Result<Option<Arc<Program<Binary>>>, PackError> {
         let entry = self.0.catalogue.find(request, fit).filter(|_| !self.is_outdated());
-        entry.map(|entry| self.code(entry)).transpose()
+        match entry.map(|entry| self.code(entry)).transpose()? {
+            Some(program) if !code::fits(&program, &request.graph) => Err(self
+                .0
+                .archive
+                .error(PackErrorKind::Damaged("a program does not fit its graph"))),
+            program => Ok(program),
+        }
     }
 
     /// The tuning of its program for a request, even if that is outdated.

@@ -199,7 +199,10 @@ impl Archive {
         match &self.storage {
             Storage::Memory(bytes) => Ok(bytes[start as usize..end as usize].into()),
             Storage::File(file) => {
-                let mut bytes = vec![0; length as usize];
+                let mut bytes = Vec::new();
+                let reserved = bytes.try_reserve_exact(length as usize);
+                reserved.map_err(|error| self.error(io::Error::from(error)))?;
+                bytes.resize(length as usize, 0);
                 match file.read_exact_at(&mut bytes, start) {
                     Ok(()) => Ok(bytes.into()),
                     Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(short()),

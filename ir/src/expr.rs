@@ -1,6 +1,12 @@
 //! Integers that the host computes for a launch.
 
-use serde::{Deserialize, Serialize};
+use std::cell::Cell;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+
+/// How deep an [`Expr`] that is read from a file may nest.
+const MAX_DEPTH: usize = 1024;
 
 /// One of the caller's arrays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -21,16 +27,44 @@ pub enum Expr {
     /// The stride of an operand's axis, in elements.
     Stride(Operand, usize),
     /// A sum.
-    Add(Box<Expr>, Box<Expr>),
+    Add(
+        #[serde(deserialize_with = "nested")] Box<Expr>,
+        #[serde(deserialize_with = "nested")] Box<Expr>,
+    ),
     /// A product.
-    Mul(Box<Expr>, Box<Expr>),
+    Mul(
+        #[serde(deserialize_with = "nested")] Box<Expr>,
+        #[serde(deserialize_with = "nested")] Box<Expr>,
+    ),
     /// A quotient, rounded down. It is 0 unless the divisor is positive, as it is not for an
     /// empty array.
-    Div(Box<Expr>, Box<Expr>),
+    Div(
+        #[serde(deserialize_with = "nested")] Box<Expr>,
+        #[serde(deserialize_with = "nested")] Box<Expr>,
+    ),
     /// The smaller of two.
-    Min(Box<Expr>, Box<Expr>),
+    Min(
+        #[serde(deserialize_with = "nested")] Box<Expr>,
+        #[serde(deserialize_with = "nested")] Box<Expr>,
+    ),
     /// The larger of two.
-    Max(Box<Expr>, Box<Expr>),
+    Max(
+        #[serde(deserialize_with = "nested")] Box<Expr>,
+        #[serde(deserialize_with = "nested")] Box<Expr>,
+    ),
+}
+
+/// Reads an operand. Postcard sets no bound of its own, so a file could exhaust the stack.
+fn nested<'de, D: Deserializer<'de>>(reader: D) -> Result<Box<Expr>, D::Error> {
+    thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+    let depth = DEPTH.get();
+    if depth == MAX_DEPTH {
+        return Err(Error::custom("an expression nests too deep"));
+    }
+    DEPTH.set(depth + 1);
+    let operand = Box::deserialize(reader);
+    DEPTH.set(depth);
+    operand
 }
 
 /// The extents and strides of a call.

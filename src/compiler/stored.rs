@@ -69,7 +69,7 @@ impl<'de> Deserialize<'de> for Bytes {
 
 /// A program in the cache.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(from = "Stored<Bytes>", into = "Stored<Bytes>")]
+#[serde(try_from = "Stored<Bytes>", into = "Stored<Bytes>")]
 pub(super) struct Cached(pub(super) Arc<Program<Binary>>);
 
 impl From<Cached> for Stored<Bytes> {
@@ -78,9 +78,29 @@ impl From<Cached> for Stored<Bytes> {
     }
 }
 
-impl From<Stored<Bytes>> for Cached {
-    fn from(stored: Stored<Bytes>) -> Self {
+impl TryFrom<Stored<Bytes>> for Cached {
+    type Error = &'static str;
+
+    fn try_from(stored: Stored<Bytes>) -> Result<Self, Self::Error> {
+        if !stored.is_whole() {
+            return Err("a kernel is missing");
+        }
         let Ok(program) = stored.join(|Bytes(bytes)| Ok::<_, Infallible>(bytes));
-        Self(Arc::new(program))
+        Ok(Self(Arc::new(program)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fftsmith_ir::{Expr, Launch};
+
+    use super::*;
+
+    #[test]
+    fn a_cached_program_that_lacks_a_kernel_is_refused() {
+        let (groups, workspace, arguments) = (Expr::Const(1), Expr::Const(0), Vec::new());
+        let launches = vec![Launch { kernel: 0, groups, arguments, transforms_per_workgroup: 1 }];
+        let program = Program { kernels: Vec::new(), launches, tables: Vec::new(), workspace };
+        assert!(Cached::try_from(Stored::split(&program, Bytes)).is_err());
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use fftsmith_cache::{Archive, ArchiveWriter, PackError, PackErrorKind, Part};
-use fftsmith_ir::{Binary, Program};
+use fftsmith_dsl::{Graph, model};
+use fftsmith_ir::{Argument, Binary, Expr, Operand, Program};
 use serde::{Deserialize, Serialize};
 
 use crate::compiler::stored::Stored;
@@ -55,11 +56,82 @@ pub(super) fn read(archive: &Archive, part: Part) -> Result<Program<Binary>, Pac
     stored.join(|part| archive.bytes(part).map(Arc::from))
 }
 
+/// Whether a program names only its own tables, and the arrays, axes and extents of a graph.
+pub(super) fn fits(program: &Program<Binary>, graph: &Graph) -> bool {
+    let is_known = |argument: &Argument| match *argument {
+        Argument::Array(operand @ Operand::Input(_)) => rank(graph, operand) > Some(0),
+        Argument::Array(operand) => rank(graph, operand).is_some(),
+        Argument::Scalar { input, .. } => rank(graph, Operand::Input(input)) == Some(0),
+        Argument::Table(table) => table < program.tables.len(),
+        Argument::Workspace(ref expr) | Argument::Integer(ref expr) => is_bound(expr, graph),
+    };
+    is_bound(&program.workspace, graph)
+        && program
+            .launches
+            .iter()
+            .all(|it| is_bound(&it.groups, graph) && it.arguments.iter().all(is_known))
+}
+
+fn rank(graph: &Graph, operand: Operand) -> Option<usize> {
+    let port = match operand {
+        Operand::Input(number) => graph.inputs().get(number),
+        Operand::Output(number) => graph.outputs().get(number),
+    };
+    port.map(|port| port.shape().len())
+}
+
+fn is_bound(expr: &Expr, graph: &Graph) -> bool {
+    match expr {
+        Expr::Const(_) => true,
+        Expr::Extent(number) => *number < model::dag(graph).extents.len(),
+        Expr::Stride(operand, axis) => Some(*axis) < rank(graph, *operand),
+        Expr::Add(a, b) | Expr::Mul(a, b) | Expr::Div(a, b) | Expr::Min(a, b) | Expr::Max(a, b) => {
+            is_bound(a, graph) && is_bound(b, graph)
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use fftsmith_ir::{Argument, Expr, Launch, Operand, Resources, Setup, Table};
+    use fftsmith_ir::{Launch, Resources, Setup, Table};
 
     use super::*;
+
+    #[test]
+    fn an_expression_that_would_exhaust_the_stack_is_damage() {
+        let read_sum = |depth: usize| {
+            // No kernels, launches or tables, and a workspace of `((0 + 0) + 0) + …` bytes.
+            let bytes = [vec![0; 3], vec![3; depth], vec![0; 2 * (depth + 1) + 2]].concat();
+            let mut writer = ArchiveWriter::default();
+            let part = writer.bytes(&bytes);
+            let (archive, ()) = Archive::from_bytes(writer.finish(&()).into()).unwrap();
+            read(&archive, part).map(|program| program.workspace.eval(&Default::default()))
+        };
+        assert!(matches!(read_sum(1_000_000).unwrap_err().kind, PackErrorKind::Damaged(_)));
+        assert_eq!(read_sum(1000).unwrap(), Ok(0));
+    }
+
+    #[test]
+    fn a_program_may_name_only_what_its_graph_has() {
+        let b = crate::Builder::new("spectrum");
+        let graph =
+            b.build([("y", b.input("x", crate::DType::Float32, ("batch", 4)).fft())]).unwrap();
+        for (argument, expected) in [
+            (Argument::Array(Operand::Input(0)), true),
+            (Argument::Integer(Expr::Stride(Operand::Output(0), 1)), true),
+            (Argument::Array(Operand::Output(1)), false),
+            (Argument::Scalar { input: 0, word: 0 }, false),
+            (Argument::Table(0), false),
+            (Argument::Workspace(Expr::Extent(1)), false),
+            (Argument::Integer(Expr::Stride(Operand::Input(0), 2)), false),
+        ] {
+            let (groups, workspace, arguments) = (Expr::Extent(0), Expr::Const(0), vec![argument]);
+            let launches =
+                vec![Launch { kernel: 0, groups, arguments, transforms_per_workgroup: 1 }];
+            let program = Program { kernels: Vec::new(), launches, tables: Vec::new(), workspace };
+            assert_eq!(fits(&program, &graph), expected, "{program:?}");
+        }
+    }
 
     /// Users' packs hold these bytes. If they change, `LAUNCH_ABI` must.
     #[test]
