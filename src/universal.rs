@@ -54,8 +54,14 @@ pub(crate) fn program(
     fetch: Fetch<'_>,
 ) -> Option<Program<Binary>> {
     let transform = Transform::of(graph)?;
-    match transform.program(layout, false, fetch) {
-        Err(Obstacle::Axes) => transform.program(layout, true, fetch).ok(),
-        outcome => outcome.ok(),
+    let outcome = match transform.program(layout, false, fetch) {
+        Err(Obstacle::Axes) => transform.program(layout, true, fetch),
+        outcome => outcome,
+    };
+    if let Err(Obstacle::Memory(bytes)) = outcome {
+        tracing::warn!(
+            "out of memory: universal kernels need {bytes} bytes for this length's tables"
+        );
     }
+    outcome.ok()
 }

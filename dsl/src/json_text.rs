@@ -8,7 +8,7 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 use serde_json::{Map, Value};
 
 use crate::error::Kind;
-use crate::limits::{MAX_JSON_VALUES, MAX_PLAN_BYTES, at_most};
+use crate::limits::{MAX_JSON_OBJECTS, MAX_JSON_VALUES, MAX_PLAN_BYTES, at_most};
 
 pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Kind> {
     at_most("bytes in a plan", bytes.len(), MAX_PLAN_BYTES)?;
@@ -31,9 +31,10 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Kind> {
 pub(crate) fn parse(text: &str) -> Result<Value, Kind> {
     at_most("bytes in a plan", text.len(), MAX_PLAN_BYTES)?;
     let mut reader = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
-    let count = Cell::new(0);
-    let tree = Tree(&count).deserialize(&mut reader).and_then(|tree| reader.end().map(|()| tree));
-    at_most("JSON values in a plan", count.get(), MAX_JSON_VALUES)?;
+    let counts = Counts::default();
+    let tree = Tree(&counts).deserialize(&mut reader).and_then(|tree| reader.end().map(|()| tree));
+    at_most("JSON values in a plan", counts.values.get(), MAX_JSON_VALUES)?;
+    at_most("JSON objects in a plan", counts.objects.get(), MAX_JSON_OBJECTS)?;
     tree.map_err(|error| Kind::Syntax {
         message: error.to_string(),
         line: error.line(),
@@ -44,16 +45,25 @@ pub(crate) fn parse(text: &str) -> Result<Value, Kind> {
 /// Reads as `serde_json::Value` does, but counts values and refuses a repeated key, of which that
 /// would silently keep the last. `serde_json` bounds the nesting.
 #[derive(Clone, Copy)]
-struct Tree<'a>(&'a Cell<usize>);
+struct Tree<'a>(&'a Counts);
+
+#[derive(Default)]
+struct Counts {
+    values: Cell<usize>,
+    objects: Cell<usize>,
+}
+
+/// Counts one more, and stops the reading past the limit.
+fn count<E: Error>(so_far: &Cell<usize>, limit: usize) -> Result<(), E> {
+    so_far.update(|count| count + 1);
+    if so_far.get() > limit { Err(E::custom("too many values")) } else { Ok(()) }
+}
 
 impl<'de> DeserializeSeed<'de> for Tree<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Value, D::Error> {
-        self.0.update(|count| count + 1);
-        if self.0.get() > MAX_JSON_VALUES {
-            return Err(Error::custom("too many values"));
-        }
+        count(&self.0.values, MAX_JSON_VALUES)?;
         reader.deserialize_any(self)
     }
 }
@@ -89,6 +99,7 @@ impl<'de> Visitor<'de> for Tree<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        count(&self.0.objects, MAX_JSON_OBJECTS)?;
         let mut object = Map::new();
         while let Some(key) = entries.next_key::<String>()? {
             if object.contains_key(&key) {

@@ -16,6 +16,8 @@ pub const MAX_CONST_VALUES: usize = 1 << 18;
 pub const MAX_PLAN_BYTES: usize = 16 << 20;
 /// The most numbers, strings, arrays and objects in a plan file.
 pub const MAX_JSON_VALUES: usize = 1_500_000;
+/// The most objects among them, each of which takes some 500 bytes of memory.
+pub const MAX_JSON_OBJECTS: usize = 2 * MAX_NODES;
 /// The most bytes of a name.
 pub const MAX_NAME_BYTES: usize = 1024;
 /// The most names, divisions, minima and maxima in the formula of one extent.

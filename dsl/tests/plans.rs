@@ -122,6 +122,7 @@ fn oversized_plans_are_refused() {
         (" ".repeat(MAX_PLAN_BYTES + 1), "too many bytes"),
         (with_meta(&"[".repeat(100_000)), "recursion limit"),
         (with_meta(&format!("[{}0]", "0,".repeat(1_500_000))), "too many JSON values"),
+        (with_meta(&format!("[{}0]", "{},".repeat(200_000))), "too many JSON objects"),
         (PLAN.replace("\"nodes\": [", &nodes), "too many nodes"),
     ] {
         let error = Graph::from_json(&text).unwrap_err().to_string();

@@ -1,8 +1,10 @@
 //! Decides which constant subgraphs become tables, and computes those.
 
 use fftsmith_dsl::DType;
-use fftsmith_dsl::model::{Dag, Node, Op, evaluate_constants};
+use fftsmith_dsl::model::{Dag, Node, Op, TransformKind, evaluate_constants};
 use num_complex::Complex64;
+
+use crate::machine::is_smooth;
 
 /// A table of up to this many elements stays in cache, so that reading it beats any arithmetic.
 const CACHED_ELEMENTS: i64 = 1 << 15;
@@ -13,6 +15,9 @@ const LARGEST_TABLE: i64 = 1 << 22;
 /// The most elements that the host computes for all tables together, which bounds the time and the
 /// memory of planning. Kernels compute the constants past it.
 const HOST_ELEMENTS: i64 = 1 << 25;
+
+/// The longest transform that the host computes. It takes about 200 bytes a point.
+const HOST_POINTS: usize = 1 << 21;
 
 /// What becomes of a node.
 #[derive(Clone)]
@@ -38,6 +43,24 @@ struct Constant {
 
 fn elements(node: &Node) -> Option<i64> {
     node.shape.iter().try_fold(1i64, |all, extent| all.checked_mul(extent.as_const()?))
+}
+
+/// A bound on the longest Fourier transform that the evaluator needs for a node.
+fn host_points(dag: &Dag, node: &Node) -> Option<usize> {
+    use TransformKind::{Dct, Dst, Fft, Idct, Idst, Ifft, Irfft, Rfft};
+    let Op::Transform { kind, ref axes, .. } = node.op else { return Some(0) };
+    let points = |&axis: &usize| {
+        let extent = |node: &Node| node.shape[axis].as_const();
+        let n = extent(node)?.max(extent(&dag.nodes[node.args[0]])?) as usize;
+        let period = match kind {
+            Fft | Ifft | Rfft | Irfft => n,
+            Dct(1) | Idct(1) => 2 * (n - 1),
+            Dst(1) | Idst(1) => 2 * (n + 1),
+            Dct(_) | Idct(_) | Dst(_) | Idst(_) => 2 * n,
+        };
+        Some(if is_smooth(period) { period } else { (2 * period).next_power_of_two() })
+    };
+    axes.iter().map(points).max()?
 }
 
 fn constant(node: &Node, known: &[Option<Constant>]) -> Option<Constant> {
@@ -74,7 +97,10 @@ pub(crate) fn treatments(dag: &Dag, fold: bool) -> Vec<Treatment> {
     let mut constants = Vec::with_capacity(dag.nodes.len());
     let mut room = HOST_ELEMENTS;
     for node in &dag.nodes {
-        let constant = constant(node, &constants).filter(|it| it.largest <= LARGEST_TABLE);
+        let constant = constant(node, &constants).filter(|it| {
+            it.largest <= LARGEST_TABLE
+                && host_points(dag, node).is_some_and(|points| points <= HOST_POINTS)
+        });
         room -= constant.and(elements(node)).unwrap_or(0);
         constants.push(constant.filter(|_| room >= 0));
     }

@@ -15,6 +15,9 @@ use super::view::{Place, View};
 /// Parts of the workspace start at multiples of this, so that their cache lines are whole.
 const ALIGNMENT: usize = 256;
 
+/// Tables of up to these bytes are made without first asking whether there is room.
+const SURELY_GRANTED: usize = 64 << 20;
+
 /// Why there is no program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Obstacle {
@@ -22,6 +25,8 @@ pub(super) enum Obstacle {
     Missing,
     /// An array has more axes that do not merge than a kernel takes.
     Axes,
+    /// The host refuses these bytes for making the tables.
+    Memory(usize),
 }
 
 pub(super) type Outcome<T = ()> = Result<T, Obstacle>;
@@ -85,8 +90,18 @@ impl<'a> Composer<'a> {
         Self { fetch, precision, aliasing, router, parts, recipes, program, top: 0.into() }
     }
 
-    pub(super) fn finish(self) -> Program<Binary> {
-        self.program
+    /// Makes the tables, unless the host could not hold them.
+    pub(super) fn finish(mut self) -> Outcome<Program<Binary>> {
+        let bytes = self.recipes.iter().map(|it| it.0.host_bytes(self.precision)).sum();
+        if bytes > SURELY_GRANTED {
+            let mut trial = Vec::<u8>::new();
+            trial.try_reserve_exact(bytes).or(Err(Obstacle::Memory(bytes)))?;
+            std::hint::black_box(trial);
+        }
+        for (recipe, conjugate, number) in self.recipes {
+            self.program.tables[number] = Table::Given(recipe.bytes(self.precision, conjugate));
+        }
+        Ok(self.program)
     }
 
     /// Whether two arrays may share memory. Those in the workspace are the same, or apart.
@@ -127,11 +142,10 @@ impl<'a> Composer<'a> {
         let known = self.recipes.iter().find(|it| (it.0, it.1) == (recipe, conjugate));
         let number = known.map_or(tables.len(), |it| it.2);
         if known.is_none() {
-            tables.push(Table::Given(recipe.bytes(self.precision, conjugate)));
+            tables.push(Table::Given(Arc::default()));
             self.recipes.push((recipe, conjugate, number));
         }
-        let length = tables[number].bytes() / self.precision.dtype(true).size();
-        View::dense(Place::Table(number), true, &[length.into()])
+        View::dense(Place::Table(number), true, &[recipe.entries().into()])
     }
 
     fn above_top(&self, bytes: Expr) -> Expr {
@@ -151,11 +165,10 @@ impl<'a> Composer<'a> {
         }
         debug_assert!(Entry::all(self.precision).any(|it| it == entry), "{entry:?} is in no pack");
         let graph = entry.graph(self.precision);
-        let program = (self.fetch)(&graph, entry.layout()).ok_or(Obstacle::Missing)?;
-        debug_assert!(
-            program.tables.iter().all(|it| it.given().is_some()),
-            "{entry:?} has a set-up"
-        );
+        // The launches of a set-up would need renumbering, and no universal kernel has one.
+        let program = (self.fetch)(&graph, entry.layout())
+            .filter(|program| program.tables.iter().all(|it| it.given().is_some()))
+            .ok_or(Obstacle::Missing)?;
         let (first_kernel, first_table) = (self.program.kernels.len(), self.program.tables.len());
         self.program.kernels.extend_from_slice(&program.kernels);
         self.program.tables.extend_from_slice(&program.tables);

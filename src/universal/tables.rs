@@ -84,6 +84,21 @@ impl Writer {
 }
 
 impl Recipe {
+    pub(super) fn entries(self) -> usize {
+        match self {
+            Self::One => 1,
+            Self::Chirp { length, .. } | Self::Filter { padded: length, .. } => length,
+            Self::Twiddles { rows, count, .. } => rows * count,
+            Self::Tangles(n) | Self::Multiplicities(n) => n / 2 + 1,
+        }
+    }
+
+    /// The most memory that making it takes. A filter is transformed in double precision.
+    pub(super) fn host_bytes(self, precision: Precision) -> usize {
+        let work = if matches!(self, Self::Filter { .. }) { 3 * size_of::<Complex64>() } else { 0 };
+        self.entries() * (precision.dtype(true).size() + work)
+    }
+
     pub(super) fn bytes(self, precision: Precision, conjugate: bool) -> Arc<[u8]> {
         let writer = Writer { precision, conjugate };
         match self {

@@ -95,7 +95,7 @@ impl<'g> Transform<'g> {
         } else {
             self.passes(&mut composer, &x, &y)?;
         }
-        Ok(composer.finish())
+        composer.finish()
     }
 
     fn passes(&self, composer: &mut Composer<'_>, x: &View, y: &View) -> Outcome {
