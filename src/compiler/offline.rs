@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use fftsmith_dsl::{Graph, model};
-use fftsmith_ir::ExprError;
+use fftsmith_ir::{Bindings, ExprError, Table};
 use fftsmith_optimizer::{Aliasing, LayoutClass};
 
 use super::{
@@ -87,7 +87,8 @@ impl Compiler {
     }
 
     /// The value of a named extent. Only those that decide the length of a transform or a
-    /// generator need one; the code serves every value of the others.
+    /// generator need one; the code serves every value of the others. But extents that make
+    /// an array or a node empty have code of their own, if all of them are given.
     pub fn extent(mut self, name: impl Into<String>, value: usize) -> Self {
         self.extents.insert(name.into(), value as u64);
         self
@@ -108,11 +109,18 @@ impl Compiler {
     /// The code that a plan of this graph would start on.
     pub fn compile(&self, graph: &Graph) -> Result<Compilation, CompileError> {
         let start = Instant::now();
-        let program = self.request(graph)?.find(&self.sources)?.program;
+        let request = self.request(graph)?;
+        let program = request.find(&self.sources)?.program;
+        let extents = self.values(&request.graph).into_iter().collect::<Option<_>>();
+        let memory_bytes = extents.and_then(|extents| {
+            let workspace = program.workspace.eval(&Bindings { extents, ..Bindings::default() });
+            let workspace = usize::try_from(workspace.ok()?).ok()?;
+            Some(program.tables.iter().map(Table::bytes).fold(workspace, usize::saturating_add))
+        });
         let launches = program.launches.iter();
         let kernels =
             launches.map(|it| CodeObject::new(it, &program.kernels[it.kernel], &self.target));
-        Ok(Compilation { kernels: kernels.collect(), time: start.elapsed() })
+        Ok(Compilation { kernels: kernels.collect(), time: start.elapsed(), memory_bytes })
     }
 
     pub(crate) fn request(&self, graph: &Graph) -> Result<Request, CompileError> {
@@ -163,6 +171,10 @@ impl Compiler {
         let given = self.values(graph);
         if let Some(all) = given.iter().copied().collect::<Option<Vec<_>>>() {
             model::output_shapes(graph, &all)?;
+            // As in a plan: kernels do not guard their loads, so they must know what is empty.
+            if model::has_empty_value(graph, &all) {
+                return Ok(model::specialise(graph, &given)?);
+            }
         }
         let mut values = vec![None; known.len()];
         for &extent in model::specialising(graph) {

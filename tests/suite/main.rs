@@ -1,6 +1,6 @@
 //! The integration tests, in one binary because linking LLVM is slow.
 //!
-//! All but `command` use the public API on every device, with the evaluator as the reference.
+//! All but `command` and `limits` use the public API on every device, with the evaluator as the reference.
 //! They need no file of the source tree, so the binary can be copied to a machine with a GPU:
 //!
 //! ```sh
@@ -24,6 +24,7 @@ mod injection;
 mod kernels;
 mod large;
 mod layouts;
+mod limits;
 mod manual;
 mod numerics;
 mod operations;

@@ -9,12 +9,19 @@ use fftsmith::DType;
 use half::bf16;
 
 use crate::encoding::{Encoding, Kind, encode};
-use crate::error::Error;
 use crate::header::{ArrayError, Header};
 use crate::{npy, wav};
 
 /// How many elements are converted at a time.
 const PIECE: usize = 1 << 14;
+
+/// An array that the host cannot hold.
+#[derive(Debug, thiserror::Error)]
+#[error("out of memory for {dtype} of shape {shape:?}")]
+pub struct NoMemory {
+    dtype: DType,
+    shape: Vec<usize>,
+}
 
 /// Elements in row-major order.
 pub struct Array {
@@ -27,8 +34,8 @@ pub struct Array {
 
 impl Array {
     /// An array of zeros, or an error if there is no memory for it.
-    pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self, Error> {
-        let no_memory = || Error::Memory { dtype, shape: shape.to_vec() };
+    pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self, NoMemory> {
+        let no_memory = || NoMemory { dtype, shape: shape.to_vec() };
         let length = byte_count(dtype.size(), shape).ok_or_else(no_memory)?;
         let mut words = Vec::new();
         words.try_reserve_exact(length.div_ceil(8)).map_err(|_| no_memory())?;
@@ -80,9 +87,10 @@ impl ArrayFile {
         let mut reader = BufReader::new(File::open(path)?);
         let mut header = match reader.fill_buf()? {
             start if start.starts_with(npy::SIGNATURE) => npy::read_header(&mut reader)?,
-            start if start.starts_with(wav::SIGNATURE) => {
+            start if wav::SIGNATURES.iter().any(|it| start.starts_with(it)) => {
                 wav::read_header(&mut reader, metadata.len())?
             }
+            [b'R', b'I', b'F', b'X', ..] => return Err(ArrayError::BigEndianSound),
             [b'P', b'K', ..] => return Err(ArrayError::Archive),
             _ => return Err(ArrayError::UnknownFormat),
         };
@@ -289,6 +297,7 @@ mod tests {
         assert!(matches!(refusal(&complex, DType::Float32), ArrayError::ComplexForReal(..)));
         assert!(matches!(refusal(&wav(1, 24, &[1]), DType::Int16), ArrayError::SampleScale(..)));
         assert!(matches!(refusal(b"PK\x03\x04", DType::Float32), ArrayError::Archive));
+        assert!(matches!(refusal(b"RIFX", DType::Float32), ArrayError::BigEndianSound));
         assert!(matches!(refusal(b"", DType::Float32), ArrayError::UnknownFormat));
     }
 

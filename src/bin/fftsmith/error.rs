@@ -3,8 +3,9 @@
 use std::io;
 use std::path::PathBuf;
 
-use fftsmith::{CompileError, DType};
+use fftsmith::CompileError;
 
+use crate::array::NoMemory;
 use crate::header::ArrayError;
 
 #[derive(Debug, thiserror::Error)]
@@ -25,8 +26,10 @@ pub enum Error {
     SoundOutput(PathBuf),
     #[error("cannot write {}: {source}", path.display())]
     Write { path: PathBuf, source: io::Error },
-    #[error("out of memory for {dtype} of shape {shape:?}")]
-    Memory { dtype: DType, shape: Vec<usize> },
+    #[error(transparent)]
+    Memory(#[from] NoMemory),
+    #[error("{what} need {needed} bytes of memory, and this process may have only {limit}")]
+    TooLarge { what: &'static str, needed: usize, limit: usize },
     #[error("no plan has the extent `{}`", .0.escape_debug())]
     UnusedExtent(String),
     #[error("there is no cache on disk; name one with --dir or FFTSMITH_CACHE_DIR")]
@@ -60,7 +63,9 @@ impl Error {
             Self::Read { source, .. }
             | Self::Write { source, .. }
             | Self::Array { source: ArrayError::Io(source), .. } => is_bad_path(source),
-            Self::Memory { .. } | Self::FaultyCache(_) | Self::Selftest(_) => false,
+            Self::Memory(_) | Self::TooLarge { .. } | Self::FaultyCache(_) | Self::Selftest(_) => {
+                false
+            }
             Self::Array { .. }
             | Self::UnknownPort { .. }
             | Self::MissingInput(_)

@@ -26,6 +26,8 @@ pub enum ArrayError {
     UnknownFormat,
     #[error("it is a ZIP archive such as numpy.savez writes; save the array with numpy.save")]
     Archive,
+    #[error("it is a big-endian .wav file (RIFX); convert it to an ordinary one")]
+    BigEndianSound,
     #[error("it is cut short")]
     CutShort,
     #[error("its header is malformed: {0}")]

@@ -11,6 +11,7 @@ mod error;
 mod explain;
 mod header;
 mod help;
+mod memory;
 mod npy;
 mod output;
 mod pack;

@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::header::ArrayError;
 use crate::output::{self, Outputs};
 use crate::plan_file::{PlanFile, fault_in};
-use crate::report;
+use crate::{memory, report};
 
 /// All that can be refused is refused before the device is opened or an array is allocated.
 pub fn run(arguments: &Run) -> Result<(), Error> {
@@ -29,13 +29,23 @@ pub fn run(arguments: &Run) -> Result<(), Error> {
         fault_in(source.map_or(&arguments.source.plan, |source| source.path), error)
     })?;
     let output_shapes = plan.check(model::output_shapes(graph, &extents))?;
+    let all_shapes = shapes.iter().copied().chain(output_shapes.iter().map(Vec::as_slice));
+    let ports = graph.inputs().iter().chain(graph.outputs()).zip(all_shapes);
+    let array_bytes =
+        ports.map(|(port, shape)| port.dtype().size() * shape.iter().product::<usize>()).sum();
+    memory::check("the inputs and outputs", array_bytes)?;
 
     let device = arguments.device.as_deref().map_or_else(Device::best, Device::open)?;
     // The run then finds this program in the cache.
     let compiler = Compiler::new(device.target()).options(&options);
-    let extents = model::dag(graph).extents.iter().zip(extents);
-    let compiler = extents.fold(compiler, |it, (name, value)| it.extent(name, value as usize));
+    let names = model::dag(graph).extents.iter().map(String::as_str);
+    let extents: Vec<_> = names.zip(extents.iter().map(|&value| value as usize)).collect();
+    let compiler = extents.iter().fold(compiler, |it, &(name, value)| it.extent(name, value));
     let compilation = plan.check(compiler.compile(graph))?;
+    if device.target() == "cpu" {
+        let scratch = compilation.memory_bytes.unwrap_or(0);
+        memory::check("the arrays, tables and workspace", scratch.saturating_add(array_bytes))?;
+    }
 
     let inputs = sources.into_iter().map(Source::read).collect::<Result<Vec<_>, _>>()?;
     let outputs = graph.outputs().iter().zip(&output_shapes);

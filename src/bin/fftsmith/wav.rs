@@ -9,7 +9,11 @@ use std::io::{Read, Seek};
 use crate::encoding::{Encoding, Kind};
 use crate::header::{ArrayError, Header, read_field};
 
-pub const SIGNATURE: &[u8] = b"RIFF";
+/// RF64 and BW64, for recordings of over 4 GiB, have the length of the data in a `ds64` chunk.
+pub const SIGNATURES: [&[u8]; 3] = [b"RIFF", b"RF64", b"BW64"];
+
+/// The most chunks before the data. A file of zeros would be millions of empty ones.
+const MAX_CHUNKS: usize = 4096;
 
 const PCM: u32 = 1;
 const FLOAT: u32 = 3;
@@ -22,13 +26,13 @@ const UNKNOWN_LENGTH: u32 = u32::MAX;
 
 /// Reads from the signature to the first sample, in a file of `file_bytes`.
 pub fn read_header(reader: &mut (impl Read + Seek), file_bytes: u64) -> Result<Header, ArrayError> {
-    let mut start = [0; 12];
-    reader.read_exact(&mut start)?;
-    if !start.ends_with(b"WAVE") {
+    let (_signature, riff_bytes) = (read_field(reader, 4)?, read_field(reader, 4)?);
+    if &read_field(reader, 4)?.to_le_bytes() != b"WAVE" {
         return Err(ArrayError::UnknownFormat);
     }
-    let mut format = None;
+    let (mut format, mut long_length, mut chunks) = (None, None, 0..MAX_CHUNKS);
     let length = loop {
+        chunks.next().ok_or(ArrayError::Malformed("over 4096 chunks precede the data"))?;
         let (name, length) = (read_field(reader, 4)?.to_le_bytes(), read_field(reader, 4)?);
         if &name == b"data" {
             break length;
@@ -36,6 +40,10 @@ pub fn read_header(reader: &mut (impl Read + Seek), file_bytes: u64) -> Result<H
         let mut chunk = reader.by_ref().take(length.into());
         if &name == b"fmt " {
             format = Some(read_format(&mut chunk)?);
+        } else if &name == b"ds64" {
+            let mut lengths = [[0; 8]; 2];
+            chunk.read_exact(lengths.as_flattened_mut())?;
+            long_length = Some(u64::from_le_bytes(lengths[1])).filter(|&length| length > 0);
         }
         // Chunks start at even positions.
         let rest = chunk.limit() as i64 + i64::from(length % 2);
@@ -43,11 +51,15 @@ pub fn read_header(reader: &mut (impl Read + Seek), file_bytes: u64) -> Result<H
     };
     let (encoding, channels) =
         format.ok_or(ArrayError::Malformed("no format precedes the data"))?;
+    let start = reader.stream_position()?;
+    let rest = file_bytes.saturating_sub(start);
     let length = match length {
-        UNKNOWN_LENGTH => file_bytes.saturating_sub(reader.stream_position()?) as usize,
-        length => length as usize,
+        UNKNOWN_LENGTH => long_length.unwrap_or(rest),
+        // A recorder that is interrupted leaves the lengths with which it began.
+        0 if u64::from(riff_bytes) + 8 != file_bytes => rest,
+        length => length.into(),
     };
-    let shape = vec![channels, length / (channels * encoding.size())];
+    let shape = vec![channels, length as usize / (channels * encoding.size())];
     Ok(Header { encoding, shape, fortran_order: true, is_sound: true })
 }
 
@@ -98,7 +110,7 @@ mod tests {
     }
 
     fn read(chunks: &[Vec<u8>]) -> Result<Header, ArrayError> {
-        let file = chunk(SIGNATURE, &[b"WAVE", &chunks.concat()[..]].concat());
+        let file = chunk(b"RIFF", &[b"WAVE", &chunks.concat()[..]].concat());
         read_header(&mut Cursor::new(&file), file.len() as u64)
     }
 
@@ -121,6 +133,22 @@ mod tests {
     }
 
     #[test]
+    fn an_interrupted_recording_is_not_taken_for_an_empty_one() {
+        let chunks = [format(1, 1, 2, 16), chunk(b"data", &[]), chunk(b"LIST", b"INFO")];
+        assert_eq!(read(&chunks).unwrap().shape, [1, 0]);
+        let file = [b"RIFF\x24\0\0\0WAVE", &chunks[..2].concat()[..], &[0; 10]].concat();
+        let header = read_header(&mut Cursor::new(&file), file.len() as u64).unwrap();
+        assert_eq!(header.shape, [1, 5]);
+    }
+
+    #[test]
+    fn a_long_recording_has_its_length_in_another_chunk() {
+        let lengths = chunk(b"ds64", [0, 6_u64 << 30, 0].map(u64::to_le_bytes).as_flattened());
+        let chunks = [lengths, format(1, 2, 4, 16), b"data\xff\xff\xff\xff".into()];
+        assert_eq!(read(&chunks).unwrap().shape, [2, 3 << 29]);
+    }
+
+    #[test]
     fn faults_are_named() {
         let data = || chunk(b"data", &[0; 4]);
         for (chunks, cause) in [
@@ -129,6 +157,7 @@ mod tests {
             (vec![format(1, 0, 0, 16), data()], "frame"),
             (vec![format(1, 1, 4, 24), data()], "frame"),
             (vec![data()], "no format"),
+            (vec![vec![0; 8 * MAX_CHUNKS], data()], "chunks"),
             (vec![format(1, 1, 2, 16)], "cut short"),
         ] {
             let message = read(&chunks).unwrap_err().to_string();
