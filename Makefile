@@ -7,7 +7,7 @@ VENV := $(TARGET)/venv
 # Quoted, since the path of the checkout may have spaces.
 PYTHON := "$(abspath $(VENV))/bin/python"
 
-.PHONY: demo test test-rust test-python test-scipy lint-python extension wheel test-wheel test-package sweep
+.PHONY: demo test test-rust test-python test-scipy lint-python extension wheel test-wheel test-package sweep fuzz
 
 # Finds a noisy excerpt in a recording, on the best device.
 demo:
@@ -61,6 +61,12 @@ test-package:
 sweep:
 	@sh scripts/install.sh linker
 	FFTSMITH_SWEEP=all cargo test --release -p fftsmith-codegen sweep
+
+# Runs each fuzz target for FUZZ_SECONDS. It needs a C++ compiler, and no LLVM.
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= arrays cache packs plans
+fuzz:
+	sh fuzz/run.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 $(VENV)/ready: python/requirements.txt
 	@sh scripts/install.sh python

@@ -1,7 +1,8 @@
 //! The integration tests, in one binary because linking LLVM is slow.
 //!
-//! All but `command` and `limits` use the public API on every device, with the evaluator as the reference.
-//! They need no file of the source tree, so the binary can be copied to a machine with a GPU:
+//! All but `command` and `limits` use the public API on every device, with the evaluator as the
+//! reference. They need no file of the source tree, so the binary can be copied to a machine with a
+//! GPU:
 //!
 //! ```sh
 //! FFTSMITH_TEST_DEVICES=cuda ./suite cuda
