@@ -16,7 +16,7 @@ const LARGEST_TABLE: i64 = 1 << 22;
 /// memory of planning. Kernels compute the constants past it.
 const HOST_ELEMENTS: i64 = 1 << 25;
 
-/// The longest transform that the host computes. It takes about 200 bytes a point.
+/// The longest transform that the host computes. It takes about 250 bytes a point.
 const HOST_POINTS: usize = 1 << 21;
 
 /// What becomes of a node.
