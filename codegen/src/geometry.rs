@@ -92,8 +92,9 @@ fn line_share(stage: &Stage, adjacent: usize, target: &Target) -> f64 {
         return 1.0;
     }
     // Short rows of uneven length straddle lines, and leave time for a detour if little else is done.
-    let (points, plain) = (points(stage), stage.steps.len() <= 3 && target.budget.is_none());
-    let lines = 1 + u32::from(plain && points < 200 && !points.is_power_of_two());
+    let plain = stage.steps.len() <= 3 && !matches!(stage.action, Action::Hold(_));
+    let uneven = (64..200).contains(&points(stage)) && !points(stage).is_power_of_two();
+    let lines = 1 + u32::from(plain && uneven && target.budget.is_none());
     (4 * point_registers(stage) * adjacent) as f64 / f64::from(lines * target.line_bytes)
 }
 

@@ -138,13 +138,15 @@ class Torch(Library):
         self._raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
 
     def read(self, x: Any) -> object:
-        self._check_gradient(x)
+        if x.requires_grad:
+            self._refuse_gradient()
         if x.is_conj() or x.is_neg():
             x = x.resolve_conj().resolve_neg()  # DLPack has no flag for either.
         return self._export(x)
 
     def write(self, x: Any) -> object:
-        self._check_gradient(x)
+        if x.requires_grad:
+            self._refuse_gradient()
         if x.is_conj() or x.is_neg():
             raise ValueError("`out` cannot be a conjugated or negated view")
         if not x.is_inference():
@@ -158,7 +160,9 @@ class Torch(Library):
         return x.to(torch.float32 if x.is_floating_point() else torch.float64)
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> _Allocation:
-        x = like.new_empty(shape, dtype=getattr(self._torch, dtype))
+        kind = getattr(self._torch, dtype)
+        # PyTorch is slow to parse a keyword.
+        x = like.new_empty(shape) if like.dtype is kind else like.new_empty(shape, dtype=kind)
         return x, x.data_ptr()
 
     def stream(self, ordinal: int) -> int:
@@ -166,8 +170,8 @@ class Torch(Library):
             return int(self._raw_stream(ordinal))
         return int(self._torch.cuda.current_stream(ordinal).cuda_stream)
 
-    def _check_gradient(self, x: Any) -> None:
-        if x.requires_grad and self._torch.is_grad_enabled():
+    def _refuse_gradient(self) -> None:
+        if self._torch.is_grad_enabled():
             raise RuntimeError("kernels have no gradients; use `tensor.detach()` or `no_grad()`")
 
 

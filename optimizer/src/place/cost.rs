@@ -67,9 +67,11 @@ impl Access {
         self.axes.iter().any(|axis| axis.0 == variable)
     }
 
-    /// Whether it is broadcast along an axis of the grid, and too large to stay in the caches.
+    /// Whether it is broadcast along an axis of the grid, and too large to stay in the caches. It
+    /// counts only if tiles hold its runs, since otherwise neighbouring rows must.
     fn is_evicted(&self, grid: &[usize], machine: &Machine) -> bool {
         self.array > KEPT_BYTES * f64::from(machine.target.units)
+            && self.axes.first().is_some_and(|axis| axis.0 >= FIRST_INNER)
             && !grid.iter().all(|&it| self.moves_with(it))
     }
 
