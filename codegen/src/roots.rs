@@ -21,8 +21,9 @@ use crate::tables::Recipe;
 const ORDERED_ENTRIES: i64 = 1 << 14;
 const SCATTERED_ENTRIES: i64 = 1 << 8;
 
-/// The most entries of a table that replaces the series where each lane is reduced on its own.
-const LANE_ENTRIES: usize = 1 << 16;
+/// The most bytes of a table that replaces the series where each lane is reduced on its own. A
+/// larger one would be most of the time of finding the plan on disk.
+const LANE_BYTES: usize = 256 << 10;
 
 /// `start + factor·step` in each lane.
 fn advanced(start: &[Index], step: &[Index], factor: i64) -> Lanes {
@@ -77,7 +78,7 @@ impl Emitter<'_> {
         if let Some(root) = known_root(n, exponent) {
             return root;
         }
-        if self.geometry.lanes > 1 && n <= LANE_ENTRIES {
+        if self.geometry.lanes > 1 && n <= LANE_BYTES / dtype.size() {
             let table = self.table(Recipe::Roots { n, blocks: vec![vec![1]], count: n, dtype });
             let entries: Lanes = exponent.iter().map(|it| it.remainder(n)).collect();
             return self.load(table, &entries, dtype.size(), dtype);
