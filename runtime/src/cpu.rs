@@ -11,7 +11,6 @@ use std::time::Instant;
 
 use fftsmith_ir::Binary;
 use memmap2::{Mmap, MmapMut, MmapOptions, MmapRaw};
-use rayon::prelude::*;
 
 use crate::driver::{Driver, Function, Handle, Resource, Transfer};
 use crate::{Error, lock};
@@ -220,13 +219,19 @@ impl Function for Kernel {
         }
         let piece = groups.div_ceil(threads * PIECES);
         let next = AtomicU64::new(0);
-        (0..threads as usize).into_par_iter().try_for_each(|_| {
+        let work = || {
             self.cpu.with_scratch(self.scratch_bytes, |scratch| {
                 let firsts = std::iter::repeat_with(|| next.fetch_add(piece, Ordering::Relaxed));
                 for first in firsts.take_while(|&first| first < groups) {
                     run(first, piece.min(groups - first), scratch);
                 }
             })
+        };
+        // The caller starts at once, while the others wake. It takes all that they leave, so one
+        // that has no memory for its scratch costs only time.
+        rayon::in_place_scope(|scope| {
+            (1..threads).for_each(|_| scope.spawn(|_| drop(work())));
+            work()
         })
     }
 }
