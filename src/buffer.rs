@@ -59,13 +59,12 @@ impl<T: Element> Buffer<T> {
         Ok(Self { memory: memory.map_err(Error::device)?, element: PhantomData })
     }
 
-    /// The same without the check, for the Python package, whose arrays state their device.
+    /// The same without the check.
     ///
     /// # Safety
     ///
     /// As for [`borrow`](Self::borrow), and the device can reach the memory.
-    #[doc(hidden)]
-    pub unsafe fn borrow_unchecked(device: &Device, start: *mut T, len: usize) -> Self {
+    pub(crate) unsafe fn borrow_unchecked(device: &Device, start: *mut T, len: usize) -> Self {
         let (address, bytes) = (start.expose_provenance(), len.saturating_mul(size_of::<T>()));
         // SAFETY: the caller vouches for the range and for the order of its uses.
         let memory = unsafe { device.context.device.borrow_unchecked(address, bytes) };

@@ -114,8 +114,7 @@ fn binary(
     BINARIES.get_or_make(key, directory, compile).map(Arc::unwrap_or_clone)
 }
 
-/// How many kernels this process has given to a back end. For the command's reports.
-#[doc(hidden)]
+/// How many kernels this process has given to a back end.
 pub fn kernels_compiled() -> usize {
     COMPILED.load(Ordering::Relaxed)
 }

@@ -46,9 +46,11 @@ mod universal;
 
 mod error;
 
-pub use fftsmith_cache::{PackError, PackErrorKind};
 #[doc(hidden)]
-pub use fftsmith_dsl::macro_support as __private;
+#[path = "private.rs"]
+pub mod __private;
+
+pub use fftsmith_cache::{PackError, PackErrorKind};
 pub use fftsmith_dsl::{
     Builder, DType, Element, Float, Graph, GraphError, GraphErrorKind, GraphHash, Length, Norm,
     Operand, PadMode, PadOptions, Port, Shape, SliceOptions, TransformOptions, Value, WindowKind,
@@ -63,8 +65,6 @@ pub use crate::compiler::{
     Buffers, CodeObject, Compilation, CompileError, Compiler, Explanation, InjectionFault, Jit,
     Listing, Options, Resources, Step,
 };
-#[doc(hidden)]
-pub use crate::compiler::{kernels_compiled, parsed_variable};
 pub use crate::device::{Device, DeviceOptions};
 pub use crate::error::{DeviceError, Error, InPlaceError, LayoutError};
 pub use crate::geometry::Layouts;

@@ -7,9 +7,6 @@ mod code;
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
-use std::fs::Permissions;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -74,16 +71,7 @@ impl Pack {
 
     /// Writes its file under another name and renames it, so readers see all of it or none.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), PackError> {
-        let (path, bytes) = (path.as_ref(), self.0.archive.contents()?);
-        let write = || {
-            let mut builder = tempfile::Builder::new();
-            builder.prefix(".fftsmith-").permissions(Permissions::from_mode(0o666));
-            let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
-            file.write_all(&bytes)?;
-            file.as_file().sync_data()?;
-            file.persist(path).map(drop).map_err(|failure| failure.error)
-        };
-        write().map_err(|error| PackError::new(path.display(), error))
+        self.0.archive.save(path.as_ref())
     }
 
     /// Reads and checks all of it.

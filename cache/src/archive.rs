@@ -11,9 +11,9 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
@@ -61,9 +61,7 @@ pub enum PackErrorKind {
 }
 
 impl PackError {
-    /// A fault of the pack of this name.
-    #[doc(hidden)]
-    pub fn new(pack: impl ToString, kind: impl Into<PackErrorKind>) -> Self {
+    fn new(pack: impl ToString, kind: impl Into<PackErrorKind>) -> Self {
         Self { pack: pack.to_string(), kind: kind.into() }
     }
 
@@ -178,6 +176,20 @@ impl Archive {
     /// The whole file.
     pub fn contents(&self) -> Result<Cow<'_, [u8]>, PackError> {
         self.range(0, self.length)
+    }
+
+    /// Writes the whole file under another name, and renames it.
+    pub fn save(&self, path: &Path) -> Result<(), PackError> {
+        let bytes = self.contents()?;
+        let write = || {
+            let mut builder = tempfile::Builder::new();
+            builder.prefix(".fftsmith-").permissions(Permissions::from_mode(0o666));
+            let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
+            file.write_all(&bytes)?;
+            file.as_file().sync_data()?;
+            file.persist(path).map(drop).map_err(|failure| failure.error)
+        };
+        write().map_err(|error| PackError::new(path.display(), error))
     }
 
     /// An error that names this pack.

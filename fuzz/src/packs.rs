@@ -16,13 +16,12 @@ static GRAPHS: LazyLock<[Graph; 2]> = LazyLock::new(|| {
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let [tabled, short] = &*GRAPHS;
-    let (compiler, [mut one, mut universal]) =
-        (Compiler::new("cpu"), [(); 2].map(|()| PackBuilder::new()));
-    one.add(&compiler, tabled).unwrap();
-    universal.add_universal_for(&compiler, short).unwrap();
+    let compiler = Compiler::new("cpu");
+    let one = PackBuilder::new().add(&compiler, tabled).unwrap().build();
+    let universal = fftsmith::__private::universal_pack_for(&compiler, short);
     let plan = Plan::new(&Device::open("cpu").unwrap(), short).unwrap();
     plan.prepare(&[("batch", 1)], &Layouts::new()).unwrap();
-    let packs = [one, universal].map(|it| it.build().unwrap().to_bytes().unwrap());
+    let packs = [one, universal].map(|it| it.unwrap().to_bytes().unwrap());
     packs.into_iter().chain([plan.to_bytes().unwrap()]).collect()
 }
 

@@ -203,7 +203,7 @@ impl Ready {
         let borrow = |start: usize, bytes| unsafe {
             let start = with_exposed_provenance_mut::<u8>(start);
             match has_run {
-                true => Ok(Buffer::borrow_unchecked(&self.device, start, bytes)),
+                true => Ok(fftsmith::__private::borrow_unchecked(&self.device, start, bytes)),
                 false => Buffer::borrow(&self.device, start, bytes),
             }
         };

@@ -25,14 +25,14 @@ mod errors;
 /// How many kernels this process has compiled.
 #[pyfunction]
 fn kernels_compiled() -> usize {
-    fftsmith::kernels_compiled()
+    fftsmith::__private::kernels_compiled()
 }
 
 /// Sends warnings to standard error. They come from any thread, and under locks, so they cannot
 /// wait for the interpreter.
 fn start_log() -> PyResult<()> {
     let levels = "error, warn, info, debug or trace";
-    let level = fftsmith::parsed_variable("FFTSMITH_LOG", levels, |it| it.parse().ok());
+    let level = fftsmith::__private::parsed_variable("FFTSMITH_LOG", levels, |it| it.parse().ok());
     let level = level.map_err(errors::exception)?.unwrap_or(tracing::Level::WARN);
     let log = tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr);
     // It fails only if the module has been started before.

@@ -13,9 +13,8 @@ pub struct Compilation {
     pub kernels: Vec<CodeObject>,
     /// How long it took to get from the graph to the code, whether compiled or found in a cache.
     pub time: Duration,
-    /// The bytes of its tables and workspace, if every extent has a value. For the command.
-    #[doc(hidden)]
-    pub memory_bytes: Option<usize>,
+    /// The bytes of its tables and workspace, if every extent has a value.
+    pub(crate) memory_bytes: Option<usize>,
 }
 
 /// The code of one kernel, and what it needs of the processor.

@@ -100,8 +100,7 @@ macro_rules! setters {
 }
 pub(crate) use setters;
 
-/// The meaning of an environment variable, unless it is unset or empty. For the command too.
-#[doc(hidden)]
+/// The meaning of an environment variable, unless it is unset or empty.
 pub fn parsed_variable<T>(
     name: &'static str,
     expected: &'static str,

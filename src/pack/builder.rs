@@ -85,17 +85,7 @@ impl PackBuilder {
         self.add_entries(&universal::entries(), compiler)
     }
 
-    /// Adds only those that one graph needs. For tests.
-    #[doc(hidden)]
-    pub fn add_universal_for(
-        &mut self,
-        compiler: &Compiler,
-        graph: &Graph,
-    ) -> Result<&mut Self, CompileError> {
-        self.add_entries(&universal::entries_for(&compiler.request(graph)?.graph), compiler)
-    }
-
-    fn add_entries(
+    pub(crate) fn add_entries(
         &mut self,
         entries: &[(Graph, LayoutClass)],
         compiler: &Compiler,

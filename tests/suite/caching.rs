@@ -7,7 +7,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use fftsmith::{Compiler, Layouts, Plan, kernels_compiled};
+use fftsmith::__private::kernels_compiled;
+use fftsmith::{Compiler, Layouts, Plan};
 use fftsmith_cache::{Directory, Kind as Stored};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};

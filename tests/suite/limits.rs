@@ -135,7 +135,7 @@ fn universal_kernels_whose_tables_do_not_fit_say_so() {
     let text = transform(json!([(1_u64 << 40) - 87])).to_string().replace("float32", "complex64");
     let (graph, compiler) = (Graph::from_json(&text).unwrap(), Compiler::new("cpu"));
     let folder = Folder::new(text);
-    let pack = PackBuilder::new().add_universal_for(&compiler, &graph).unwrap().build().unwrap();
+    let pack = fftsmith::__private::universal_pack_for(&compiler, &graph).unwrap();
     pack.save(folder.0.path().join("out.pack")).unwrap();
     let printed = folder.call(1, "FFTSMITH_PACKS=out.pack FFTSMITH_JIT=off", COMPILE);
     assert!(printed.contains("out of memory: universal kernels need"), "{printed}");

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::Path;
 
+use fftsmith::__private::kernels_compiled;
 use fftsmith::{Buffer, Buffers, CompileError, Compiler, Device, Error, Jit, Layout, Layouts};
-use fftsmith::{Options, Pack, PackBuilder, PackError, PackErrorKind, Plan, kernels_compiled};
+use fftsmith::{Options, Pack, PackBuilder, PackError, PackErrorKind, Plan};
 
 use crate::arrays::{C32, array, assert_close, elements};
 use crate::devices::{self, Outcome, on_every_device};

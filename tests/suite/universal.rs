@@ -46,7 +46,7 @@ fn restricted(device: &Device, pack: Option<&Pack>, it: &Transform) -> Result<De
                     compiler = compiler.extent(format!("n{axis}"), extent);
                 }
             }
-            PackBuilder::new().add_universal_for(&compiler, &it.graph())?.build()?
+            fftsmith::__private::universal_pack_for(&compiler, &it.graph())?
         }
     };
     options().name(device.name()).packs([pack]).jit(Jit::Off).open()

@@ -1,6 +1,7 @@
 //! `fftsmith cache`.
 
-use fftsmith::{Device, parsed_variable};
+use fftsmith::__private::parsed_variable;
+use fftsmith::Device;
 use fftsmith_cache::{Directory, Item, Kind, SIZE, parse_size};
 use serde_json::{Map, Value};
 

@@ -28,7 +28,7 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
-use fftsmith::parsed_variable as variable;
+use fftsmith::__private::parsed_variable;
 
 use crate::arguments::Command;
 use crate::error::Error;
@@ -47,7 +47,7 @@ fn main() -> ExitCode {
 
 fn start_log() -> Result<(), Error> {
     let level =
-        variable("FFTSMITH_LOG", "error, warn, info, debug or trace", |it| it.parse().ok())?;
+        parsed_variable("FFTSMITH_LOG", "error, warn, info, debug or trace", |it| it.parse().ok())?;
     let log = tracing_subscriber::fmt().with_max_level(level.unwrap_or(tracing::Level::WARN));
     log.with_writer(io::stderr).without_time().with_target(false).init();
     Ok(())

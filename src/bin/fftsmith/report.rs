@@ -54,7 +54,7 @@ pub fn compiled(graph: &Graph, target: &str, compilation: &Compilation, files: b
     json!({
         "hash": graph.hash().to_string(),
         "target": target,
-        "compiled": fftsmith::kernels_compiled(),
+        "compiled": fftsmith::__private::kernels_compiled(),
         "plan_ms": compilation.time.as_secs_f64() * 1e3,
         "kernels": compilation.kernels.iter().map(|it| kernel(it, files)).collect::<Value>(),
     })

@@ -43,7 +43,7 @@ pub fn run(arguments: &Run) -> Result<(), Error> {
     let compiler = extents.iter().fold(compiler, |it, &(name, value)| it.extent(name, value));
     let compilation = plan.check(compiler.compile(graph))?;
     if device.target() == "cpu" {
-        let scratch = compilation.memory_bytes.unwrap_or(0);
+        let scratch = fftsmith::__private::memory_bytes(&compilation).unwrap_or(0);
         memory::check("the arrays, tables and workspace", scratch.saturating_add(array_bytes))?;
     }
 
