@@ -1,6 +1,7 @@
 //! Values that are set rather than computed, and that may be set again.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -8,6 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::cache::{lock, read};
+use crate::entry::Fault;
 use crate::{Directory, Key, Kind};
 
 /// A key, and the directory in which it was set or looked for.
@@ -37,11 +39,18 @@ impl<T: Clone + Serialize + DeserializeOwned> Register<T> {
     }
 
     /// Sets it there. If the file cannot be written, this process has the value all the same.
-    pub fn set(&self, key: Key, directory: Option<&Directory>, value: &T) -> Result<(), String> {
+    pub fn set(
+        &self,
+        key: Key,
+        directory: Option<&Directory>,
+        value: &T,
+    ) -> Result<(), (PathBuf, io::Error)> {
         lock(&self.known).insert((key, directory.map(|it| it.path.clone())), Some(value.clone()));
         let Some(entry) = directory.map(|it| it.entry(self.kind, key)) else { return Ok(()) };
-        let explain = |fault| format!("cannot write {}: {fault}", entry.path().display());
-        entry.write(value).map(drop).map_err(explain)
+        entry.write(value).map(drop).map_err(|fault| match fault {
+            Fault::Io(cause) => (entry.path(), cause),
+            other => (entry.path(), io::Error::other(other)),
+        })
     }
 }
 

@@ -108,8 +108,14 @@ pub enum CompileError {
         cause: io::Error,
     },
     /// What tuning chose cannot be written to the cache's directory. This process has it all the same.
-    #[error("the tuning is not kept: {0}")]
-    Tuning(String),
+    #[error("the tuning is not kept: cannot write {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Tuning {
+        /// The file.
+        path: PathBuf,
+        /// What the system reported.
+        cause: io::Error,
+    },
     /// A stage of the compiler failed on a valid graph.
     #[error("{stage} failed: {cause}")]
     #[non_exhaustive]
@@ -127,7 +133,7 @@ impl CompileError {
         match self {
             Self::Pack(error) => error.is_bad_input(),
             Self::MissingFeature { .. } | Self::NotCompiled { .. } | Self::Stage { .. } => false,
-            Self::Dump { .. } | Self::Tuning(_) => false,
+            Self::Dump { .. } | Self::Tuning { .. } => false,
             _ => true,
         }
     }

@@ -64,7 +64,7 @@ impl Request {
         self.compile(directory.as_ref())?;
         CHOSEN
             .set(self.tuning_key(), directory.as_ref(), &self.tuning)
-            .map_err(CompileError::Tuning)
+            .map_err(|(path, cause)| CompileError::Tuning { path, cause })
     }
 
     /// It has nothing of the compiler in it, so that later releases find what this one chose.

@@ -1,8 +1,8 @@
 //! Tuning: its results stay right, and its choice is found again.
 
 use fftsmith::{
-    Builder, Compiler, DType, Device, Graph, Jit, Layouts, Pack, PackBuilder, Plan,
-    TransformOptions,
+    Builder, CompileError, Compiler, DType, Device, Error, Graph, Jit, Layouts, Pack, PackBuilder,
+    Plan, TransformOptions,
 };
 use fftsmith_cache::{Directory, Key, Kind as Stored, Register};
 
@@ -26,6 +26,21 @@ fn a_tuned_plan_is_right_and_no_slower(device: &Device) -> Outcome {
     let found = run_strided(device, &plan, &x, &layouts)?;
     assert_close(&found[0], &reference(plan.graph(), &x)[0], transform.bound(), "tuned");
     transform.check_in_place(device, &transform.padded())
+}
+
+#[test]
+fn a_choice_that_cannot_be_written_names_its_file() -> Outcome {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let device = devices::options().name("cpu").cache_dir(file.path().join("cache")).open()?;
+    let transform = Transform { named: false, ..Transform::new(Kind::Fft, &[2, 14], &[1]) };
+    match Plan::new(&device, &transform.graph())?.tune(&[], &Layouts::new()) {
+        Err(Error::Compile(CompileError::Tuning { path, cause, .. })) => {
+            assert!(path.starts_with(file.path()) && path.extension().unwrap() == "tuning");
+            assert_eq!(cause.kind(), std::io::ErrorKind::NotADirectory);
+        }
+        other => panic!("{other:?}"),
+    }
+    transform.check(&device)
 }
 
 fn columns() -> Graph {
