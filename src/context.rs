@@ -10,7 +10,7 @@ use crate::Error;
 use crate::compiler::stored::Bytes;
 use crate::compiler::{Found, Sources};
 
-static CUBINS: Cache<Bytes> = Cache::new(Kind::Cubin);
+static IMAGES: Cache<Bytes> = Cache::new(Kind::Image);
 
 pub(crate) struct Context {
     pub(crate) device: runtime::Device,
@@ -36,7 +36,7 @@ impl Context {
         self.allocate(|device| unsafe { device.load_with(Arc::clone(program), &translated) })
     }
 
-    /// The same for what a lookup found. Injected code stays out of the cache, as a cubin too.
+    /// The same for what a lookup found. Injected code stays out of the cache, as an image too.
     ///
     /// # Safety
     ///
@@ -53,8 +53,10 @@ impl Context {
     fn translated(&self, binary: &Binary, directory: &Directory) -> Option<Arc<[u8]>> {
         let key = Key::of(&(self.device.translator()?, &binary.code));
         let image =
-            CUBINS.get_or_make(key, Some(directory), || self.device.translate(binary).map(Bytes));
-        let explain = |error: &_| tracing::warn!("cannot keep {} as a cubin: {error}", binary.name);
+            IMAGES.get_or_make(key, Some(directory), || self.device.translate(binary).map(Bytes));
+        let explain = |error: &_| {
+            tracing::warn!("cannot keep the driver's image of {}: {error}", binary.name)
+        };
         image.inspect_err(explain).ok().map(|it| Arc::clone(&it.0))
     }
 

@@ -38,15 +38,15 @@ pub enum Kind {
     Program,
     /// The code of one kernel.
     Kernel,
-    /// What NVIDIA's driver made of a kernel's PTX.
-    Cubin,
+    /// What a driver that compiles made of a kernel's code.
+    Image,
     /// What a measurement chose. It cannot be computed again, so it is never evicted.
     Tuning,
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 4] = [Self::Program, Self::Kernel, Self::Cubin, Self::Tuning];
+    pub const ALL: [Self; 4] = [Self::Program, Self::Kernel, Self::Image, Self::Tuning];
 }
 
 impl fmt::Display for Kind {
@@ -54,7 +54,7 @@ impl fmt::Display for Kind {
         f.write_str(match self {
             Self::Program => "program",
             Self::Kernel => "kernel",
-            Self::Cubin => "cubin",
+            Self::Image => "image",
             Self::Tuning => "tuning",
         })
     }

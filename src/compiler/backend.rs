@@ -5,7 +5,7 @@ use std::hash::Hash;
 use fftsmith_ir::{Binary, Kernel, Target};
 
 use super::injection::Refusal;
-use super::{CompileError, InjectionFault};
+use super::{CompileError, Family, InjectionFault};
 
 const FINGERPRINT: &str = env!("FFTSMITH_FINGERPRINT");
 
@@ -79,11 +79,11 @@ macro_rules! gpu {
 
 impl Backend {
     pub(super) fn named(name: &str) -> Result<Self, CompileError> {
-        match name {
-            "cpu" => Ok(Self::cpu()),
-            _ if name.starts_with("gfx") => gpu!(name, "amdgpu", fftsmith_backend_amdgpu),
-            _ if name.starts_with("sm_") => gpu!(name, "nvptx", fftsmith_backend_nvptx),
-            _ => Err(CompileError::UnknownTarget(name.to_owned())),
+        match Family::of(name) {
+            Some(Family::Cpu) => Ok(Self::cpu()),
+            Some(Family::Amdgpu) => gpu!(name, "amdgpu", fftsmith_backend_amdgpu),
+            Some(Family::Nvptx) => gpu!(name, "nvptx", fftsmith_backend_nvptx),
+            None => Err(CompileError::UnknownTarget(name.to_owned())),
         }
     }
 

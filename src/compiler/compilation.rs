@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use fftsmith_ir::{Binary, Launch};
 
+use super::Family;
+
 /// A graph's code for one target, from [`Compiler::compile`](crate::Compiler::compile).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -51,11 +53,7 @@ pub struct Resources {
 
 impl CodeObject {
     pub(super) fn new(launch: &Launch, binary: &Binary, target: &str) -> Self {
-        let extension = match target {
-            "cpu" => "bin",
-            _ if target.starts_with("sm_") => "ptx",
-            _ => "hsaco",
-        };
+        let extension = Family::of(target).map_or("bin", Family::extension);
         Self {
             name: binary.name.clone(),
             file_name: format!("{}.{extension}", binary.name),

@@ -7,7 +7,7 @@ use fftsmith_optimizer::{Aliasing, LayoutClass};
 use serde::{Deserialize, Serialize};
 
 use super::code::Maker;
-use crate::compiler::Request;
+use crate::compiler::{Family, Request};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Catalogue {
@@ -127,10 +127,9 @@ impl Catalogue {
     /// Whether it has a request's graph for another GPU of the same maker, and not for this one.
     pub(super) fn has_other_gpu(&self, request: &Request) -> bool {
         let (processor, entries) = (Processor::named(&request.target), self.of_graph(request));
-        let maker = |it: &Processor| it.target.split(char::is_numeric).next().map(str::to_owned);
         let mut theirs = entries.iter().filter_map(|entry| self.processors.get(entry.processor));
         request.target != "cpu"
-            && theirs.any(|it| maker(it) == maker(&processor))
+            && theirs.any(|it| Family::of(&it.target) == Family::of(&request.target))
             && !entries.iter().any(|entry| self.runs(entry, &processor))
     }
 
