@@ -11,6 +11,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use fftsmith_cache::{Archive, PackError, PackErrorKind, Part};
+use fftsmith_dsl::model;
 use fftsmith_ir::{Binary, Program};
 use fftsmith_runtime::lock;
 
@@ -139,7 +140,7 @@ impl Pack {
 
     fn source(&self, source: &Source) -> Result<(Graph, Options), PackError> {
         let unsupported = |what| self.0.archive.error(PackErrorKind::Unsupported(what));
-        let graph = Graph::from_json_bytes(&self.0.archive.bytes(source.graph)?);
+        let graph = model::read_stored(&self.0.archive.bytes(source.graph)?);
         let options = Options::from_words(&source.options);
         Ok((
             graph.map_err(|error| unsupported(error.to_string()))?,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::binding::{self, Requirements};
 use crate::dag::Dag;
+use crate::json_text::Room;
 use crate::operation::Call;
 use crate::{DType, GraphError, GraphHash, Length, json_reader, json_text, json_writer};
 
@@ -76,7 +77,7 @@ impl Graph {
 
     /// Reads a plan.
     pub fn from_json(text: &str) -> Result<Self, GraphError> {
-        json_reader::read(json_text::parse(text)?)
+        json_reader::read(json_text::parse(text, Room::FILE)?)
     }
 
     /// Reads the bytes of a plan file: UTF-8 or UTF-16, with or without a byte-order mark.
@@ -84,7 +85,8 @@ impl Graph {
         Self::from_json(&json_text::decode(bytes)?)
     }
 
-    /// Writes the graph as a plan, which reads back with the same hash and names.
+    /// Writes the graph as a plan, which reads back with the same hash and names unless it is
+    /// larger than a plan file may be.
     pub fn to_json(&self) -> String {
         json_writer::write(self)
     }
@@ -129,4 +131,10 @@ impl fmt::Debug for Graph {
 /// The canonical form of a graph.
 pub fn dag(graph: &Graph) -> &Dag {
     &graph.0.dag
+}
+
+/// Reads what [`Graph::to_json`] wrote. The limits on a file do not apply, since a graph within its
+/// own limits may have a longer text than that.
+pub fn read_stored(bytes: &[u8]) -> Result<Graph, GraphError> {
+    json_reader::read(json_text::parse(json_text::utf8(bytes)?, Room::ANY)?)
 }

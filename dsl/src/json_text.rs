@@ -16,10 +16,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Kind> {
     let unit = match bytes {
         [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => u16::from_le_bytes,
         [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
-        _ => {
-            let text = str::from_utf8(bytes).map_err(|_| Kind::Encoding { encoding: "UTF-8" })?;
-            return Ok(text.into());
-        }
+        _ => return utf8(bytes).map(Cow::from),
     };
     let (pairs, odd) = bytes.as_chunks();
     match char::decode_utf16(pairs.iter().map(|pair| unit(*pair))).collect::<Result<String, _>>() {
@@ -28,13 +25,32 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Kind> {
     }
 }
 
-pub(crate) fn parse(text: &str) -> Result<Value, Kind> {
-    at_most("bytes in a plan", text.len(), MAX_PLAN_BYTES)?;
+pub(crate) fn utf8(bytes: &[u8]) -> Result<&str, Kind> {
+    str::from_utf8(bytes).map_err(|_| Kind::Encoding { encoding: "UTF-8" })
+}
+
+/// The most that a text may hold.
+#[derive(Clone, Copy)]
+pub(crate) struct Room {
+    bytes: usize,
+    values: usize,
+    objects: usize,
+}
+
+impl Room {
+    pub(crate) const FILE: Self =
+        Self { bytes: MAX_PLAN_BYTES, values: MAX_JSON_VALUES, objects: MAX_JSON_OBJECTS };
+    pub(crate) const ANY: Self =
+        Self { bytes: usize::MAX, values: usize::MAX, objects: usize::MAX };
+}
+
+pub(crate) fn parse(text: &str, room: Room) -> Result<Value, Kind> {
+    at_most("bytes in a plan", text.len(), room.bytes)?;
     let mut reader = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
-    let counts = Counts::default();
+    let counts = Counts { values: Cell::new(0), objects: Cell::new(0), room };
     let tree = Tree(&counts).deserialize(&mut reader).and_then(|tree| reader.end().map(|()| tree));
-    at_most("JSON values in a plan", counts.values.get(), MAX_JSON_VALUES)?;
-    at_most("JSON objects in a plan", counts.objects.get(), MAX_JSON_OBJECTS)?;
+    at_most("JSON values in a plan", counts.values.get(), room.values)?;
+    at_most("JSON objects in a plan", counts.objects.get(), room.objects)?;
     tree.map_err(|error| Kind::Syntax {
         message: error.to_string(),
         line: error.line(),
@@ -47,10 +63,10 @@ pub(crate) fn parse(text: &str) -> Result<Value, Kind> {
 #[derive(Clone, Copy)]
 struct Tree<'a>(&'a Counts);
 
-#[derive(Default)]
 struct Counts {
     values: Cell<usize>,
     objects: Cell<usize>,
+    room: Room,
 }
 
 /// Counts one more, and stops the reading past the limit.
@@ -63,7 +79,7 @@ impl<'de> DeserializeSeed<'de> for Tree<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Value, D::Error> {
-        count(&self.0.values, MAX_JSON_VALUES)?;
+        count(&self.0.values, self.0.room.values)?;
         reader.deserialize_any(self)
     }
 }
@@ -99,7 +115,7 @@ impl<'de> Visitor<'de> for Tree<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        count(&self.0.objects, MAX_JSON_OBJECTS)?;
+        count(&self.0.objects, self.0.room.objects)?;
         let mut object = Map::new();
         while let Some(key) = entries.next_key::<String>()? {
             if object.contains_key(&key) {

@@ -58,7 +58,7 @@ pub mod model {
     pub use crate::binding::{bind, has_empty_value, output_shapes, specialising};
     pub use crate::dag::{Binary, Dag, Node, Op, Reduction, TransformKind, Unary};
     pub use crate::evaluator::{Array, evaluate, evaluate_constants};
-    pub use crate::graph::dag;
+    pub use crate::graph::{dag, read_stored};
     pub use crate::inlining::specialise;
     pub use crate::limits::*;
     pub use crate::scalar::{apply_binary, apply_cast, apply_unary};

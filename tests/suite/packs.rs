@@ -5,9 +5,10 @@ use std::path::Path;
 
 use fftsmith::__private::kernels_compiled;
 use fftsmith::{Buffer, Buffers, CompileError, Compiler, Device, Error, Jit, Layout, Layouts};
+use fftsmith::{Builder, DType, Graph, GraphErrorKind};
 use fftsmith::{Options, Pack, PackBuilder, PackError, PackErrorKind, Plan};
 
-use crate::arrays::{C32, array, assert_close, elements};
+use crate::arrays::{C32, C64, array, assert_close, elements};
 use crate::devices::{self, Outcome, on_every_device};
 use crate::processes::in_fresh_process;
 use crate::runs::{random_inputs, reference, run_plan};
@@ -135,6 +136,21 @@ fn a_pack_does_not_depend_on_the_order_of_its_graphs() -> Outcome {
     let copy = PackBuilder::new().add_pack(&Pack::from_bytes(first.clone())?)?.build()?;
     assert!(copy.to_bytes()? == first && !copy.is_outdated());
     assert_eq!((copy.programs(), copy.targets()), (2, vec!["cpu"]));
+    Ok(())
+}
+
+#[test]
+fn a_saved_plan_may_be_larger_than_a_plan_file() -> Outcome {
+    let b = Builder::new("long");
+    let taps = |k: f64| (0..1 << 18).map(move |n| C64::from_polar(1.0, k * f64::from(n)));
+    let [first, second] = [1.0, 2.0].map(|k| b.constant(taps(k), DType::Complex128));
+    let x = b.input("x", DType::Complex128, [1 << 18]);
+    let graph = b.build([("y", x * first), ("z", x * second)])?;
+    let refusal = Graph::from_json(&graph.to_json()).unwrap_err();
+    assert!(matches!(refusal.kind(), GraphErrorKind::Limit { .. }));
+
+    let bytes = Plan::new(&Device::cpu(), &graph)?.to_bytes()?;
+    assert_eq!(Plan::from_bytes(&Device::cpu(), &bytes)?.graph().hash(), graph.hash());
     Ok(())
 }
 
