@@ -61,8 +61,9 @@ pub mod model {
     pub use crate::graph::{dag, read_stored};
     pub use crate::inlining::specialise;
     pub use crate::limits::*;
-    pub use crate::scalar::{apply_binary, apply_cast, apply_unary};
+    pub use crate::scalar::apply_cast;
     pub use crate::size::{Size, SizeExpr};
+    pub use crate::wide::Wide;
     pub use crate::{DType, Norm, PadMode, WindowKind};
 }
 

@@ -7,7 +7,7 @@ use crate::DType;
 use crate::dag::{Binary, Unary};
 
 /// A function of one element. `complex` says whether the argument is of a complex type.
-pub fn apply_unary(op: Unary, x: Complex<f64>, complex: bool) -> Complex<f64> {
+pub(crate) fn apply_unary(op: Unary, x: Complex<f64>, complex: bool) -> Complex<f64> {
     let im = if complex { x.im } else { 0.0 };
     Complex::from(match op {
         Unary::Neg if complex => return -x,
@@ -29,7 +29,12 @@ pub fn apply_unary(op: Unary, x: Complex<f64>, complex: bool) -> Complex<f64> {
 }
 
 /// A function of two elements. `complex` says whether either argument is of a complex type.
-pub fn apply_binary(op: Binary, a: Complex<f64>, b: Complex<f64>, complex: bool) -> Complex<f64> {
+pub(crate) fn apply_binary(
+    op: Binary,
+    a: Complex<f64>,
+    b: Complex<f64>,
+    complex: bool,
+) -> Complex<f64> {
     Complex::from(match op {
         Binary::Add if complex => return a + b,
         Binary::Sub if complex => return a - b,

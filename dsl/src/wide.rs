@@ -3,14 +3,17 @@
 //! Sums and products rest on the error-free transformations of Knuth and Dekker. An infinity
 //! becomes a NaN.
 
-use std::ops::{Add, Mul, Neg, Sub};
+use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use num_complex::Complex;
 
+/// A number of about 100 bits.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Wide {
-    high: f64,
-    low: f64,
+pub struct Wide {
+    /// The number to about the last place of an `f64`.
+    pub high: f64,
+    /// The rest.
+    pub low: f64,
 }
 
 impl From<f64> for Wide {
@@ -23,7 +26,7 @@ impl Wide {
     const HALF_PI: Self = Self { high: std::f64::consts::FRAC_PI_2, low: 6.123233995736766e-17 };
 
     /// The exact sum.
-    fn sum(a: f64, b: f64) -> Self {
+    pub fn sum(a: f64, b: f64) -> Self {
         let high = a + b;
         let part = high - a;
         Self { high, low: (a - (high - part)) + (b - part) }
@@ -34,8 +37,7 @@ impl Wide {
     }
 
     pub(crate) fn over(self, divisor: f64) -> Self {
-        let first = self.high / divisor;
-        Self::sum(first, (self - Self::from(first) * divisor.into()).round() / divisor)
+        self / divisor.into()
     }
 
     pub(crate) fn sqrt(self) -> Self {
@@ -77,6 +79,15 @@ impl Mul for Wide {
         let high = self.high * other.high;
         let error = self.high.mul_add(other.high, -high);
         Self { high, low: error + (self.high * other.low + self.low * other.high) }
+    }
+}
+
+impl Div for Wide {
+    type Output = Self;
+
+    fn div(self, other: Self) -> Self {
+        let first = self.high / other.high;
+        Self::sum(first, (self - Self::from(first) * other).round() / other.high)
     }
 }
 

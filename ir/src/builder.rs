@@ -93,15 +93,6 @@ impl Builder {
         self.emit(Op::Const(bits), ty)
     }
 
-    /// The number in every lane of a floating-point constant.
-    pub fn as_float(&self, value: Value) -> Option<f64> {
-        match (self.definition(value)?, self.type_of(value).scalar) {
-            (&Op::Const(bits), Scalar::F32) => Some(f32::from_bits(bits as u32).into()),
-            (&Op::Const(bits), Scalar::F64) => Some(f64::from_bits(bits)),
-            _ => None,
-        }
-    }
-
     /// An operation of one operand.
     pub fn unary(&mut self, op: UnaryOp, a: Value) -> Value {
         self.emit(Op::Unary(op, a), self.type_of(a))

@@ -1,58 +1,11 @@
 //! Slow functions of about 100 bits, for the tests. They share no constant with the kernels.
 
-use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::sync::LazyLock;
 
-/// A sum of two floats, the second of which lies below the last place of the first.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Wide(pub f64, pub f64);
+use fftsmith_dsl::model::Wide;
 
 fn wide(x: f64) -> Wide {
-    Wide(x, 0.0)
-}
-
-fn exact_sum(a: f64, b: f64) -> Wide {
-    let sum = a + b;
-    let part = sum - a;
-    Wide(sum, (a - (sum - part)) + (b - part))
-}
-
-impl Add for Wide {
-    type Output = Self;
-    fn add(self, other: Self) -> Self {
-        let Wide(sum, error) = exact_sum(self.0, other.0);
-        exact_sum(sum, error + self.1 + other.1)
-    }
-}
-
-impl Neg for Wide {
-    type Output = Self;
-    fn neg(self) -> Self {
-        Self(-self.0, -self.1)
-    }
-}
-
-impl Sub for Wide {
-    type Output = Self;
-    fn sub(self, other: Self) -> Self {
-        self + -other
-    }
-}
-
-impl Mul for Wide {
-    type Output = Self;
-    fn mul(self, other: Self) -> Self {
-        let product = self.0 * other.0;
-        exact_sum(product, self.0.mul_add(other.0, -product) + self.0 * other.1 + self.1 * other.0)
-    }
-}
-
-impl Div for Wide {
-    type Output = Self;
-    fn div(self, other: Self) -> Self {
-        let guess = self.0 / other.0;
-        exact_sum(guess, (self - other * wide(guess)).0 / other.0)
-    }
+    x.into()
 }
 
 /// `x·2ᵏ`.
@@ -61,10 +14,8 @@ pub(super) fn scale(x: f64, k: i32) -> f64 {
     x * third * third * 2f64.powi(k - 2 * (k / 3))
 }
 
-impl Wide {
-    fn scale(self, k: i32) -> Self {
-        Self(scale(self.0, k), scale(self.1, k))
-    }
+fn scale_wide(x: Wide, k: i32) -> Wide {
+    Wide { high: scale(x.high, k), low: scale(x.low, k) }
 }
 
 /// `⌊log₂|x|⌋`, for a finite `x`.
@@ -83,7 +34,7 @@ fn normalized(x: f64, y: f64) -> (Wide, Wide, i32) {
 
 /// `ln m = 2·atanh((m - 1)/(m + 1))`, for `m` between 1/2 and 2.
 fn log_series(m: f64) -> Wide {
-    let s = exact_sum(m, -1.0) / exact_sum(m, 1.0);
+    let s = Wide::sum(m, -1.0) / Wide::sum(m, 1.0);
     let term = |n: i32| wide(2.0) / wide(f64::from(2 * n + 1));
     s * (0..36).rev().fold(wide(0.0), |sum, n| sum * s * s + term(n))
 }
@@ -96,9 +47,10 @@ pub(super) fn log(x: f64) -> Wide {
 }
 
 pub(super) fn exp(x: f64) -> Wide {
-    let k = (x / LN_2.0).round();
+    let k = (x / LN_2.high).round();
     let r = wide(x) - *LN_2 * wide(k);
-    (1..25).rev().fold(wide(1.0), |sum, n| wide(1.0) + sum * r / wide(n.into())).scale(k as i32)
+    let series = (1..25).rev().fold(wide(1.0), |sum, n| wide(1.0) + sum * r / wide(n.into()));
+    scale_wide(series, k as i32)
 }
 
 /// A number in base 2³², with one signed digit before the point.
@@ -150,7 +102,10 @@ fn reduce(x: f64) -> (u32, Wide) {
         }
     }
     let value = |digits: &Digits| {
-        digits[..8].iter().rev().fold(wide(0.0), |sum, &digit| sum.scale(-32) + wide(digit as f64))
+        digits[..8]
+            .iter()
+            .rev()
+            .fold(wide(0.0), |sum, &digit| scale_wide(sum, -32) + wide(digit as f64))
     };
     let short = combine(&HALF_PI, -1, &rest);
     if short < rest { (quarters + 1, -value(&short)) } else { (quarters, value(&rest)) }
@@ -179,11 +134,11 @@ pub(super) fn atan2(y: f64, x: f64) -> Wide {
 pub(super) fn hypot(x: f64, y: f64) -> Wide {
     let (x, y, k) = normalized(x, y);
     let square = x * x + y * y;
-    let guess = wide(square.0.sqrt());
-    (guess + square / guess).scale(k - 1)
+    let guess = wide(square.high.sqrt());
+    scale_wide(guess + square / guess, k - 1)
 }
 
 pub(super) fn divide([a, b, c, d]: [f64; 4]) -> [Wide; 2] {
     let ((a, b, top), (c, d, bottom)) = (normalized(a, b), normalized(c, d));
-    [a * c + b * d, b * c - a * d].map(|part| (part / (c * c + d * d)).scale(top - bottom))
+    [a * c + b * d, b * c - a * d].map(|part| scale_wide(part / (c * c + d * d), top - bottom))
 }

@@ -2,13 +2,14 @@
 
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, SQRT_2};
 
+use fftsmith_dsl::model::Wide;
 use fftsmith_ir::Scalar::{F32, F64, I8, I16};
 use fftsmith_ir::{
     Argument, BinaryOp, Bindings, Conversion, Expr, Kernel, Launch, Op, Operand, Param, Place,
     Program, Type, interpret,
 };
 
-use super::reference::{self, Wide, exponent, scale};
+use super::reference::{self, exponent, scale};
 use super::*;
 
 const THREADS: usize = 256;
@@ -122,12 +123,12 @@ fn evaluate<const N: usize, const M: usize>(
 
 /// The error in units of the last place of `size`.
 fn ulps(scalar: Scalar, actual: f64, exact: Wide, size: f64) -> f64 {
-    if actual.is_infinite() && actual == rounded(scalar, exact.0) {
+    if actual.is_infinite() && actual == rounded(scalar, exact.high) {
         return 0.0;
     }
     let last =
         if scalar == F32 { exponent(size).max(-126) - 23 } else { exponent(size).max(-1022) - 52 };
-    scale((actual - exact.0 - exact.1).abs(), -last)
+    scale((actual - exact.high - exact.low).abs(), -last)
 }
 
 /// Checks a function against `exact`, or against `standard` where a zero, an infinity or a NaN
@@ -146,7 +147,7 @@ fn check<const N: usize>(
             assert!(identical(actual, rounded(scalar, usual)), "{row:?} gives {actual:e}");
         } else {
             let exact = exact(row);
-            let error = ulps(scalar, actual, exact, exact.0);
+            let error = ulps(scalar, actual, exact, exact.high);
             assert!(error < 2.0, "{row:?} gives {actual:e}, {error} ulp from {exact:?}");
             worst = worst.max(error);
         }
@@ -301,7 +302,7 @@ fn quotients_are_accurate_at_any_scale() {
         for (row, actual) in quotients(scalar, rows) {
             if row.iter().all(|x| x.is_finite()) && row[2..] != [0.0; 2] {
                 let exact = reference::divide(row);
-                let size = exact[0].0.abs().max(exact[1].0.abs());
+                let size = exact[0].high.abs().max(exact[1].high.abs());
                 for (actual, exact) in actual.into_iter().zip(exact) {
                     let error = ulps(scalar, actual, exact, size);
                     assert!(error < 2.0, "{row:?} gives {actual:e}, {error} ulp from {exact:?}");
