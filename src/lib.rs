@@ -25,6 +25,7 @@ mod timing;
 mod array;
 mod geometry;
 mod layout;
+mod layouts;
 mod overlap;
 mod ports;
 mod view;
@@ -67,9 +68,9 @@ pub use crate::compiler::{
 };
 pub use crate::device::{Device, DeviceOptions};
 pub use crate::error::{DeviceError, Error, InPlaceError, LayoutError};
-pub use crate::geometry::Layouts;
 pub use crate::kernel::{Argument, In, Kernel, Out, Scalar, Signature};
 pub use crate::layout::Layout;
+pub use crate::layouts::Layouts;
 pub use crate::pack::{Pack, PackBuilder};
 pub use crate::plan::Plan;
 pub use crate::prepared::Prepared;

@@ -4,18 +4,15 @@
 //! index maps cancel when they are composed, and lets the code generator see that two threads'
 //! positions are the same or differ by a constant. Simplifying is never needed for correctness.
 
+mod arithmetic;
+mod atom;
 mod division;
 mod text;
 
-use std::cmp::Ordering;
-use std::hash::{BuildHasher, Hash, Hasher};
-use std::ops::{Add, Mul, Neg, Sub};
-use std::sync::Arc;
-
 use fftsmith_dsl::model::SizeExpr;
-use fftsmith_ir::{Expr, Operand};
-use rustc_hash::FxBuildHasher;
+use fftsmith_ir::Expr;
 
+pub use self::atom::{Atom, Kind};
 use crate::table::Permutation;
 
 /// Stands for infinity in bounds. No size or address reaches it.
@@ -31,41 +28,6 @@ pub struct Index {
     constant: i64,
 }
 
-/// A part of an [`Index`] that is no sum.
-#[derive(Clone)]
-pub struct Atom(Arc<Facts>);
-
-struct Facts {
-    kind: Kind,
-    hash: u64,
-    bounds: (i64, i64),
-    variables: u64,
-    weight: u32,
-}
-
-/// What an [`Atom`] is.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    /// A variable, numbered below 64, that runs from 0 to just below this extent.
-    Variable(usize, Index),
-    /// A named extent of the graph.
-    Extent(usize),
-    /// The stride of an operand's axis.
-    Stride(Operand, usize),
-    /// A product of two or more other atoms.
-    Product(Vec<Atom>),
-    /// A quotient. A dividend that has variables is never negative.
-    Div(Index, Index),
-    /// The remainder of the same.
-    Mod(Index, Index),
-    /// The smaller of two.
-    Min(Index, Index),
-    /// The larger of two.
-    Max(Index, Index),
-    /// An entry of a table.
-    Lookup(Permutation, Index),
-}
-
 fn saturate(value: i128) -> i64 {
     value.clamp((-UNBOUNDED).into(), UNBOUNDED.into()) as i64
 }
@@ -74,149 +36,6 @@ fn product_bounds(a: (i64, i64), b: (i64, i64)) -> (i64, i64) {
     let corners = [(a.0, b.0), (a.0, b.1), (a.1, b.0), (a.1, b.1)];
     let products = corners.map(|(x, y)| saturate(i128::from(x) * i128::from(y)));
     products.iter().fold((UNBOUNDED, -UNBOUNDED), |(low, high), &p| (low.min(p), high.max(p)))
-}
-
-impl Atom {
-    fn new(kind: Kind) -> Self {
-        let of_two = |a: &Index, b: &Index| {
-            (a.variables() | b.variables(), a.weight().saturating_add(b.weight()).saturating_add(1))
-        };
-        let (variables, weight) = match &kind {
-            Kind::Variable(number, _) => (1 << number, 1),
-            Kind::Extent(_) | Kind::Stride(..) => (0, 1),
-            Kind::Product(factors) => {
-                factors.iter().fold((0, 0u32), |(variables, weight), atom| {
-                    (variables | atom.0.variables, weight.saturating_add(atom.0.weight))
-                })
-            }
-            Kind::Div(a, b) | Kind::Mod(a, b) | Kind::Min(a, b) | Kind::Max(a, b) => of_two(a, b),
-            Kind::Lookup(_, at) => of_two(at, &Index::default()),
-        };
-        let (hash, bounds) = (FxBuildHasher.hash_one(&kind), kind.bounds());
-        Self(Arc::new(Facts { kind, hash, bounds, variables, weight }))
-    }
-
-    /// What it is.
-    pub fn kind(&self) -> &Kind {
-        &self.0.kind
-    }
-
-    /// The least and the greatest value that it can have.
-    pub fn bounds(&self) -> (i64, i64) {
-        self.0.bounds
-    }
-
-    /// A bit for each variable in it.
-    pub fn variables(&self) -> u64 {
-        self.0.variables
-    }
-
-    fn factors(&self) -> &[Self] {
-        match self.kind() {
-            Kind::Product(factors) => factors,
-            _ => std::slice::from_ref(self),
-        }
-    }
-
-    fn substitute(&self, value: &dyn Fn(usize) -> Index) -> Index {
-        match self.kind() {
-            Kind::Variable(number, _) => value(*number),
-            _ if self.variables() == 0 => self.clone().into(),
-            Kind::Product(factors) => factors.iter().map(|it| it.substitute(value)).product(),
-            Kind::Div(a, b) => a.substitute(value).quotient(b),
-            Kind::Mod(a, b) => a.substitute(value).remainder(b),
-            Kind::Min(a, b) => a.substitute(value).lesser(b.substitute(value)),
-            Kind::Max(a, b) => a.substitute(value).greater(b.substitute(value)),
-            Kind::Lookup(table, at) => Index::lookup(*table, at.substitute(value)),
-            Kind::Extent(_) | Kind::Stride(..) => self.clone().into(),
-        }
-    }
-
-    fn estimate(&self, leaf: &dyn Fn(&Kind) -> i64) -> i64 {
-        match self.kind() {
-            Kind::Variable(..) | Kind::Extent(_) | Kind::Stride(..) => leaf(self.kind()),
-            Kind::Product(factors) => {
-                factors.iter().fold(1, |product, it| it.estimate(leaf).saturating_mul(product))
-            }
-            Kind::Div(a, b) => a.estimate(leaf).div_euclid(b.estimate(leaf).max(1)),
-            Kind::Mod(a, b) => a.estimate(leaf).rem_euclid(b.estimate(leaf).max(1)),
-            Kind::Min(a, b) => a.estimate(leaf).min(b.estimate(leaf)),
-            Kind::Max(a, b) => a.estimate(leaf).max(b.estimate(leaf)),
-            Kind::Lookup(table, at) => {
-                let scattered = FxBuildHasher.hash_one(at.estimate(leaf));
-                (scattered % table.limit()) as i64
-            }
-        }
-    }
-
-    fn to_expr(&self) -> Option<Expr> {
-        let both = |a: &Index, b: &Index| Some((Box::new(a.to_expr()?), Box::new(b.to_expr()?)));
-        match self.kind() {
-            Kind::Variable(..) | Kind::Lookup(..) => None,
-            Kind::Extent(number) => Some(Expr::Extent(*number)),
-            Kind::Stride(operand, axis) => Some(Expr::Stride(*operand, *axis)),
-            Kind::Product(factors) => factors
-                .iter()
-                .map(Self::to_expr)
-                .reduce(|a, b| Some(Expr::Mul(Box::new(a?), Box::new(b?))))?,
-            Kind::Div(a, b) => both(a, b).map(|(a, b)| Expr::Div(a, b)),
-            Kind::Mod(a, b) => (a - b * Index::from(Kind::Div(a.clone(), b.clone()))).to_expr(),
-            Kind::Min(a, b) => both(a, b).map(|(a, b)| Expr::Min(a, b)),
-            Kind::Max(a, b) => both(a, b).map(|(a, b)| Expr::Max(a, b)),
-        }
-    }
-}
-
-impl Kind {
-    fn bounds(&self) -> (i64, i64) {
-        match self {
-            Self::Variable(_, extent) => (0, (extent.bounds().1 - 1).max(0)),
-            Self::Extent(_) => (0, UNBOUNDED),
-            Self::Stride(..) => (-UNBOUNDED, UNBOUNDED),
-            Self::Product(factors) => factors.iter().map(Atom::bounds).fold((1, 1), product_bounds),
-            Self::Div(a, b) => {
-                let ((low, high), (least, most)) = (a.bounds(), b.bounds());
-                let low = if a.variables() == 0 { low } else { low.max(0) };
-                let (least, most) = (least.max(1), most.max(1));
-                let by_either = |x: i64| [x.div_euclid(least), x.div_euclid(most)];
-                let ([l0, l1], [h0, h1]) = (by_either(low), by_either(high));
-                (l0.min(l1), h0.max(h1))
-            }
-            Self::Mod(_, b) => (0, (b.bounds().1 - 1).max(0)),
-            Self::Min(a, b) => (a.bounds().0.min(b.bounds().0), a.bounds().1.min(b.bounds().1)),
-            Self::Max(a, b) => (a.bounds().0.max(b.bounds().0), a.bounds().1.max(b.bounds().1)),
-            Self::Lookup(table, _) => (0, table.limit() as i64 - 1),
-        }
-    }
-}
-
-impl PartialEq for Atom {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Atom {}
-
-impl PartialOrd for Atom {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl Ord for Atom {
-    fn cmp(&self, other: &Self) -> Ordering {
-        if Arc::ptr_eq(&self.0, &other.0) {
-            return Ordering::Equal;
-        }
-        self.0.hash.cmp(&other.0.hash).then_with(|| self.kind().cmp(other.kind()))
-    }
-}
-
-impl Hash for Atom {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.0.hash);
-    }
 }
 
 impl Index {
@@ -268,7 +87,7 @@ impl Index {
 
     /// The size of its expression tree.
     pub(crate) fn weight(&self) -> u32 {
-        self.terms.iter().fold(0, |sum, (atom, _)| sum.saturating_add(atom.0.weight))
+        self.terms.iter().fold(0, |sum, (atom, _)| sum.saturating_add(atom.weight()))
     }
 
     /// How often a variable appears in its expression tree.
@@ -390,51 +209,6 @@ impl Index {
         position[first] = rest;
         position
     }
-
-    fn normalized(mut terms: Vec<(Atom, i64)>, constant: i64) -> Self {
-        terms.sort_by(|a, b| a.0.cmp(&b.0));
-        terms.dedup_by(|next, kept| {
-            let same = next.0 == kept.0;
-            if same {
-                kept.1 = kept.1.wrapping_add(next.1);
-            }
-            same
-        });
-        terms.retain(|term| term.1 != 0);
-        Self { terms, constant }
-    }
-
-    fn plus(mut self, other: Self) -> Self {
-        self.constant = self.constant.wrapping_add(other.constant);
-        if other.terms.is_empty() {
-            return self;
-        }
-        self.terms.extend(other.terms);
-        Self::normalized(self.terms, self.constant)
-    }
-
-    fn scaled(mut self, factor: i64) -> Self {
-        self.terms.iter_mut().for_each(|term| term.1 = term.1.wrapping_mul(factor));
-        self.terms.retain(|term| term.1 != 0);
-        self.constant = self.constant.wrapping_mul(factor);
-        self
-    }
-
-    fn times(self, other: Self) -> Self {
-        if let Some(factor) = other.as_const() {
-            return self.scaled(factor);
-        }
-        let mut terms = other.clone().scaled(self.constant).terms;
-        for (a, p) in &self.terms {
-            terms.push((a.clone(), p.wrapping_mul(other.constant)));
-            for (b, q) in &other.terms {
-                let mut factors = [a.factors(), b.factors()].concat();
-                factors.sort();
-                terms.push((Atom::new(Kind::Product(factors)), p.wrapping_mul(*q)));
-            }
-        }
-        Self::normalized(terms, self.constant.wrapping_mul(other.constant))
-    }
 }
 
 impl From<Atom> for Index {
@@ -480,49 +254,6 @@ macro_rules! from_integers {
 }
 
 from_integers!(i32, i64, usize);
-
-macro_rules! operators {
-    ($($trait:ident $method:ident $body:expr;)*) => {$(
-        impl<T: Into<Index>> $trait<T> for Index {
-            type Output = Index;
-            fn $method(self, other: T) -> Index {
-                $body(self, other.into())
-            }
-        }
-
-        impl<T: Into<Index>> $trait<T> for &Index {
-            type Output = Index;
-            fn $method(self, other: T) -> Index {
-                $body(self.clone(), other.into())
-            }
-        }
-    )*};
-}
-
-operators! {
-    Add add Index::plus;
-    Sub sub |a: Index, b: Index| a.plus(b.scaled(-1));
-    Mul mul Index::times;
-}
-
-impl Neg for &Index {
-    type Output = Index;
-    fn neg(self) -> Index {
-        self.clone().scaled(-1)
-    }
-}
-
-impl<T: Into<Self>> std::iter::Sum<T> for Index {
-    fn sum<I: Iterator<Item = T>>(items: I) -> Self {
-        items.fold(Self::default(), Add::add)
-    }
-}
-
-impl<T: Into<Self>> std::iter::Product<T> for Index {
-    fn product<I: Iterator<Item = T>>(items: I) -> Self {
-        items.fold(1.into(), Mul::mul)
-    }
-}
 
 #[cfg(test)]
 mod tests;
