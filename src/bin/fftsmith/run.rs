@@ -1,5 +1,7 @@
 //! `fftsmith run`.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use fftsmith::{Compiler, Device, Input, Layout, Output, Plan, Port, View, ViewMut};
@@ -19,7 +21,7 @@ pub fn run(arguments: &Run) -> Result<(), Error> {
     let (graph, options) = (&plan.graph, arguments.source.settings.options());
     let sources = files_of("input", graph.inputs(), &arguments.inputs)?;
     let destinations = files_of("output", graph.outputs(), &arguments.outputs)?;
-    check_destinations(&arguments.outputs)?;
+    check_destinations(&destinations)?;
 
     let sources = graph.inputs().iter().zip(sources).map(|(port, path)| Source::open(port, path));
     let sources = sources.collect::<Result<Vec<_>, _>>()?;
@@ -77,27 +79,40 @@ fn files_of<'a>(
     ports: &[Port],
     given: &'a [(String, PathBuf)],
 ) -> Result<Vec<Option<&'a Path>>, Error> {
-    check_distinct(role, given.iter().map(|(name, _)| name))?;
-    let mut files = vec![None; ports.len()];
+    let (mut files, mut names) = (vec![None; ports.len()], Vec::new());
     for (name, path) in given {
-        let Some(position) = ports.iter().position(|port| port.name() == name) else {
+        let fitting = ports.iter().enumerate().filter_map(|(position, port)| {
+            Some((position, port.name(), file_for(port.name(), name, path)?))
+        });
+        let Some((position, name, file)) = fitting.max_by_key(|(_, name, _)| name.len()) else {
             let known = ports.iter().map(|port| port.name().to_owned()).collect();
             return Err(Error::UnknownPort { role, name: name.clone(), known });
         };
-        files[position] = Some(path.as_path());
+        names.push(name);
+        files[position] = Some(file);
     }
-    Ok(files)
+    check_distinct(role, names).map(|()| files)
 }
 
-fn check_destinations(outputs: &[(String, PathBuf)]) -> Result<(), Error> {
+/// The file in the argument `name=rest`, if that is for this port, whose name may hold an `=` too.
+fn file_for<'a>(port: &str, name: &str, rest: &'a Path) -> Option<&'a Path> {
+    if port == name {
+        return Some(rest);
+    }
+    let tail = port.strip_prefix(name)?.strip_prefix('=')?;
+    let file = rest.as_os_str().as_bytes().strip_prefix(tail.as_bytes())?.strip_prefix(b"=")?;
+    (!file.is_empty()).then(|| OsStr::from_bytes(file).as_ref())
+}
+
+fn check_destinations(outputs: &[Option<&Path>]) -> Result<(), Error> {
     let mut files = Vec::new();
-    for (_, path) in outputs {
+    for &path in outputs.iter().flatten() {
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wav")) {
-            return Err(Error::SoundOutput(path.clone()));
+            return Err(Error::SoundOutput(path.into()));
         }
         if !output::is_stream(path) {
             let file = output::resolve(path);
-            files.push(file.map_err(|source| Error::Write { path: path.clone(), source })?);
+            files.push(file.map_err(|source| Error::Write { path: path.into(), source })?);
         }
     }
     check_distinct("the output file", files)
