@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::process::Command;
 
-use fftsmith::{Compiler, Graph, PackBuilder};
+use fftsmith::{Compiler, Graph};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -3,9 +3,7 @@
 //! Each case gets a pack of just the kernels that it needs. `FFTSMITH_UNIVERSAL_PACK` names a file
 //! from `fftsmith pack --universal` to use instead, for 1,000 random cases on each of its targets.
 
-use fftsmith::{
-    Builder, CompileError, Compiler, DType, Device, Error, Jit, Norm, Pack, PackBuilder,
-};
+use fftsmith::{Builder, CompileError, Compiler, DType, Device, Error, Jit, Norm, Pack};
 use proptest::prelude::*;
 use proptest::sample::select;
 
