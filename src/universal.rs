@@ -65,3 +65,21 @@ pub(crate) fn program(
     }
     outcome.ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use fftsmith_cache::Key;
+
+    /// Users' universal packs hold these kernels and no others. A release that wants other ones must
+    /// still compose these, or find such a pack outdated and add its own when it upgrades it.
+    #[test]
+    fn the_set_of_kernels_is_the_released_one() {
+        let lines = super::entries().into_iter().map(|(graph, layout)| {
+            format!("{} {} {:?}\n", graph.hash(), layout.strided, layout.aliasing)
+        });
+        let mut lines: Vec<_> = lines.collect();
+        lines.sort();
+        let digest = Key::of_text(&lines.concat()).to_string();
+        assert_eq!((lines.len(), &digest[..16]), (365, "3340a92bd501b2f6"));
+    }
+}

@@ -33,6 +33,7 @@ mod packs;
 mod pitfalls;
 mod real_time;
 mod relays;
+mod released;
 mod runtime;
 mod selftest;
 mod tuning;
