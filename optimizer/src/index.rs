@@ -11,6 +11,7 @@ mod text;
 
 use fftsmith_dsl::model::SizeExpr;
 use fftsmith_ir::Expr;
+use smallvec::{SmallVec, smallvec};
 
 pub use self::atom::{Atom, Kind};
 use crate::table::Permutation;
@@ -21,10 +22,13 @@ const UNBOUNDED: i64 = 1 << 62;
 /// A bound past this comes from a named extent, however that was divided.
 const FAR: i64 = 1 << 38;
 
+/// Atoms with their coefficients. Most indices have so few that they need no allocation.
+type Multiples = SmallVec<[(Atom, i64); 2]>;
+
 /// A sum of multiples of atoms, plus a constant.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Index {
-    terms: Vec<(Atom, i64)>,
+    terms: Multiples,
     constant: i64,
 }
 
@@ -120,8 +124,13 @@ impl Index {
 
     /// Replaces every variable by the value for its number, which must lie in its range.
     pub fn substitute(&self, value: &dyn Fn(usize) -> Self) -> Self {
-        let terms = self.terms.iter().map(|(atom, factor)| atom.substitute(value) * *factor);
-        (terms.sum::<Self>() + self.constant).recombined()
+        let (mut terms, mut constant) = (Multiples::new(), self.constant);
+        for (atom, factor) in &self.terms {
+            let part = atom.substitute(value).scaled(*factor);
+            terms.extend(part.terms);
+            constant = constant.wrapping_add(part.constant);
+        }
+        Self::normalized(terms, constant).recombined()
     }
 
     /// Replaces variable `i` by `position[i]`.
@@ -213,7 +222,7 @@ impl Index {
 
 impl From<Atom> for Index {
     fn from(atom: Atom) -> Self {
-        Self { terms: vec![(atom, 1)], constant: 0 }
+        Self { terms: smallvec![(atom, 1)], constant: 0 }
     }
 }
 
@@ -247,7 +256,7 @@ macro_rules! from_integers {
     ($($integer:ty),*) => {$(
         impl From<$integer> for Index {
             fn from(value: $integer) -> Self {
-                Self { terms: Vec::new(), constant: value as i64 }
+                Self { terms: Multiples::new(), constant: value as i64 }
             }
         }
     )*};

@@ -13,6 +13,7 @@ mod tiling;
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 pub(crate) use classes::Classes;
 pub(crate) use cost::Estimate;
@@ -44,7 +45,7 @@ pub(crate) enum Home {
 #[derive(Clone)]
 pub(crate) struct Job {
     pub draft: Draft,
-    pub tiling: Tiling,
+    pub tiling: Rc<Tiling>,
     pub estimate: Estimate,
     /// The home of each of the draft's roots.
     pub homes: Vec<Home>,
@@ -123,7 +124,7 @@ impl Job {
     pub fn copy(class: usize, home: Home, classes: &Classes, machine: &Machine) -> Option<Self> {
         let mut draft = Draft::new(&[class], classes);
         draft.load(class);
-        let tiling = Tiling::of(&draft)?;
+        let tiling = draft.tiling()?;
         let estimate = Estimate::of(&draft, &tiling, classes, machine)?;
         Some(Self { draft, tiling, estimate, homes: vec![home] })
     }
@@ -235,7 +236,7 @@ impl Placer<'_> {
             Choice::Scatter(node) => draft.scatter(class, node, self.classes),
         }
         draft.stages.len() == stages
-            || Tiling::of(draft).is_some_and(|tiling| tiling.fits(self.machine, 1))
+            || draft.tiling().is_some_and(|tiling| tiling.fits(self.machine, 1))
     }
 
     fn weigh(&self, draft: Draft, best: &mut Option<Best>) {
@@ -245,7 +246,7 @@ impl Placer<'_> {
         if before + cost::floor(&draft.roots, self.classes, self.machine) >= bound {
             return;
         }
-        let Some(tiling) = Tiling::of(&draft) else { return };
+        let Some(tiling) = draft.tiling() else { return };
         let Some(estimate) = Estimate::of(&draft, &tiling, self.classes, self.machine) else {
             return;
         };

@@ -38,6 +38,12 @@ pub(crate) enum Budget {
     Sweep,
 }
 
+/// Restores the e-graph's invariants. egg times this for a log line, and its clock calibrates itself
+/// on first use, by spinning for up to 200 ms. So it gets one that stands still.
+fn rebuild(terms: &mut Terms) {
+    quanta::with_clock(&quanta::Clock::mock().0, || terms.egraph.rebuild());
+}
+
 /// Adds what the rules give to the e-graph, and lists their uses.
 pub(crate) fn saturate<Context>(
     terms: &mut Terms,
@@ -52,7 +58,7 @@ pub(crate) fn saturate<Context>(
     };
     let mut rewrites = Vec::new();
     let mut seen = FxHashSet::default();
-    terms.egraph.rebuild();
+    rebuild(terms);
     for _ in 0..rounds {
         let classes = terms.egraph.classes();
         let mut work: Vec<(Id, Node)> =
@@ -87,7 +93,7 @@ pub(crate) fn saturate<Context>(
             }
         }
         unite(terms, &mut equal);
-        terms.egraph.rebuild();
+        rebuild(terms);
         if rewrites.len() == before {
             break;
         }

@@ -2,10 +2,10 @@
 
 use std::ops::{Add, Mul, Neg, Sub};
 
-use super::{Atom, Index, Kind};
+use super::{Atom, Index, Kind, Multiples};
 
 impl Index {
-    pub(super) fn normalized(mut terms: Vec<(Atom, i64)>, constant: i64) -> Self {
+    pub(super) fn normalized(mut terms: Multiples, constant: i64) -> Self {
         terms.sort_by(|a, b| a.0.cmp(&b.0));
         terms.dedup_by(|next, kept| {
             let same = next.0 == kept.0;
@@ -23,11 +23,17 @@ impl Index {
         if other.terms.is_empty() {
             return self;
         }
+        if self.terms.is_empty() {
+            return Self { terms: other.terms, constant: self.constant };
+        }
         self.terms.extend(other.terms);
         Self::normalized(self.terms, self.constant)
     }
 
-    fn scaled(mut self, factor: i64) -> Self {
+    pub(super) fn scaled(mut self, factor: i64) -> Self {
+        if factor == 1 {
+            return self;
+        }
         self.terms.iter_mut().for_each(|term| term.1 = term.1.wrapping_mul(factor));
         self.terms.retain(|term| term.1 != 0);
         self.constant = self.constant.wrapping_mul(factor);

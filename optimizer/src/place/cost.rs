@@ -196,7 +196,8 @@ impl Model<'_> {
             };
             (variable, self.machine.stride(&offset, variable) * element, extent)
         };
-        let variables = (0..64).filter(|variable| offset.variables() >> variable & 1 == 1);
+        let bits = offset.variables();
+        let variables = (0..64).filter(|variable| bits >> variable & 1 == 1);
         let mut axes: Vec<_> = variables.map(axis).filter(|axis| axis.1 > 0.0).collect();
         axes.sort_by(|a, b| a.1.total_cmp(&b.1));
         Access {

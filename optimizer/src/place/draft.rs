@@ -4,11 +4,14 @@
 //! element goes can instead change the array that the stores run over, so that a transform's
 //! results leave from the threads that computed them.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use fftsmith_dsl::DType;
 
 use super::classes::Classes;
+use super::tiling::Tiling;
 use crate::index::Index;
 use crate::term::{Fold, Op, Position, Shape, View, broadcast_position, identity};
 
@@ -84,6 +87,8 @@ pub(crate) struct Draft {
     /// The class and the node behind each stage but the first.
     pub staged: Vec<(usize, usize)>,
     undecided: Vec<usize>,
+    /// It follows from the stages and their readers, so it holds until a stage is added or reshaped.
+    tiling: OnceCell<Option<Rc<Tiling>>>,
 }
 
 impl Draft {
@@ -97,12 +102,18 @@ impl Draft {
             writes: Vec::new(),
             staged: Vec::new(),
             undecided: Vec::new(),
+            tiling: OnceCell::new(),
         };
         for (root, &class) in roots.iter().enumerate() {
             let read = draft.read(0, class, identity(&tensor.shape));
             draft.writes.push(Write { root, read, guard: 0.into() });
         }
         draft
+    }
+
+    /// The tiles of its stages, if it has any.
+    pub fn tiling(&self) -> Option<Rc<Tiling>> {
+        self.tiling.get_or_init(|| Tiling::of(self).map(Rc::new)).clone()
     }
 
     /// The last class that is still undecided, all of whose users have therefore been decided.
@@ -173,6 +184,7 @@ impl Draft {
                 value,
             });
             self.staged.push((class, number));
+            self.tiling.take();
             return;
         }
         for read in reads {
@@ -204,6 +216,7 @@ impl Draft {
         let (reads, writes) = (std::mem::take(&mut self.reads), std::mem::take(&mut self.writes));
         let undecided = std::mem::take(&mut self.undecided);
         self.stages[0].shape = classes.all[node.args[0]].tensor.shape.clone();
+        self.tiling.take();
         let element = self.read(0, node.args[0], identity(&self.stages[0].shape));
         for to in &view.scatter {
             let first = self.reads.len();
