@@ -72,6 +72,15 @@ pub(crate) struct Thrift {
     pub price: f64,
 }
 
+/// The kernels of a plan.
+pub(crate) struct Placement {
+    /// They are in order.
+    pub jobs: Vec<Job>,
+    /// Whether some kernel could store an output without loading a temporary that is past the limit
+    /// by itself. If none can, no price helps: searches meet the same kernels at every price.
+    pub may_fit: bool,
+}
+
 struct Placer<'a> {
     classes: &'a Classes,
     machine: &'a Machine,
@@ -81,6 +90,7 @@ struct Placer<'a> {
     /// For the outputs and the costly classes. Any other class is loaded only when a kernel is
     /// full, so it is searched only then.
     best: Vec<Option<Best>>,
+    may_fit: Cell<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -90,14 +100,14 @@ enum Choice {
     Scatter(usize),
 }
 
-/// The kernels in order, or the node of the graph that none can compute.
+/// The kernels, or the node of the graph that none can compute.
 pub(crate) fn place(
     classes: &Classes,
     machine: &Machine,
     memory: Thrift,
-) -> Result<Vec<Job>, usize> {
-    let budget = Cell::new(GRAPH_BUDGET);
-    let mut placer = Placer { classes, machine, memory, budget, best: Vec::new() };
+) -> Result<Placement, usize> {
+    let (budget, may_fit) = (Cell::new(GRAPH_BUDGET), Cell::new(false));
+    let mut placer = Placer { classes, machine, memory, budget, best: Vec::new(), may_fit };
     for (number, class) in classes.all.iter().enumerate() {
         let wanted = class.storable && class.costly || classes.outputs.contains(&Some(number));
         let best = if wanted { placer.search(&[number]) } else { None };
@@ -116,7 +126,7 @@ pub(crate) fn place(
         jobs.push(best.job);
     }
     jobs.sort_by_key(|job| job.draft.roots.iter().max().copied());
-    Ok(jobs)
+    Ok(Placement { jobs, may_fit: placer.may_fit.get() })
 }
 
 impl Job {
@@ -241,6 +251,10 @@ impl Placer<'_> {
 
     fn weigh(&self, draft: Draft, best: &mut Option<Best>) {
         let needs: BTreeSet<usize> = draft.loaded_classes().collect();
+        let is_small = |&class: &usize| self.bytes(class) <= self.memory.limit;
+        if self.classes.outputs.contains(&Some(draft.roots[0])) && needs.iter().all(is_small) {
+            self.may_fit.set(true);
+        }
         let before = self.cost_of(needs.clone());
         let bound = best.as_ref().map_or(f64::INFINITY, |best| best.total);
         if before + cost::floor(&draft.roots, self.classes, self.machine) >= bound {
@@ -261,11 +275,15 @@ impl Placer<'_> {
         }
     }
 
+    fn bytes(&self, class: usize) -> f64 {
+        self.machine.estimate(&self.classes.all[class].tensor.bytes())
+    }
+
     /// The bytes of workspace that a kernel is likely to add beyond the limit: what its result has
     /// too many, and all of it if the kernel stands between two others and cannot work in place.
     fn extra_workspace(&self, job: &Job, needs: &BTreeSet<usize>) -> f64 {
         let root = job.draft.roots[0];
-        let bytes = self.machine.estimate(&self.classes.all[root].tensor.bytes());
+        let bytes = self.bytes(root);
         let in_place = |&class: &usize| job.rewrites(class, Home::Temporary(root), self.classes);
         if self.classes.outputs.contains(&Some(root)) {
             let relays = self.machine.target.relay_bytes > 0;

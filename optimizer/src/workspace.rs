@@ -7,7 +7,7 @@
 use crate::LayoutClass;
 use crate::machine::Machine;
 use crate::memory::Memory;
-use crate::place::{Classes, Thrift, place};
+use crate::place::{Classes, Placement, Thrift, place};
 
 /// The workspace that is fine, over the largest input or output.
 const LIMIT: f64 = 1.1;
@@ -32,16 +32,14 @@ pub(crate) fn place_within_limit(
     let fits = |memory: &Memory| machine.estimate(&memory.workspace()) <= limit;
     let time = |memory: &Memory| memory.jobs.iter().map(|job| job.estimate.time).sum::<f64>();
 
-    let plan = |price| {
-        let jobs = place(classes, machine, Thrift { limit, price });
-        jobs.map(|jobs| Memory::new(jobs, classes, machine, layout))
-    };
+    let at_price = |price| place(classes, machine, Thrift { limit, price });
 
-    let fastest = plan(PRICES[0])?;
-    if fits(&fastest) {
+    let Placement { jobs, may_fit } = at_price(PRICES[0])?;
+    let fastest = Memory::new(jobs, classes, machine, layout);
+    if fits(&fastest) || !may_fit {
         return Ok(fastest);
     }
-    let leanest = plan(PRICES[1])?;
+    let leanest = Memory::new(at_price(PRICES[1])?.jobs, classes, machine, layout);
     Ok(if fits(&leanest) && time(&leanest) <= PATIENCE * time(&fastest) {
         leanest
     } else {
