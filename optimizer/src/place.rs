@@ -251,7 +251,8 @@ impl Placer<'_> {
 
     fn weigh(&self, draft: Draft, best: &mut Option<Best>) {
         let needs: BTreeSet<usize> = draft.loaded_classes().collect();
-        let is_small = |&class: &usize| self.bytes(class) <= self.memory.limit;
+        let is_small =
+            |&class: &usize| self.classes.bytes(class, self.machine) <= self.memory.limit;
         if self.classes.outputs.contains(&Some(draft.roots[0])) && needs.iter().all(is_small) {
             self.may_fit.set(true);
         }
@@ -275,15 +276,11 @@ impl Placer<'_> {
         }
     }
 
-    fn bytes(&self, class: usize) -> f64 {
-        self.machine.estimate(&self.classes.all[class].tensor.bytes())
-    }
-
     /// The bytes of workspace that a kernel is likely to add beyond the limit: what its result has
     /// too many, and all of it if the kernel stands between two others and cannot work in place.
     fn extra_workspace(&self, job: &Job, needs: &BTreeSet<usize>) -> f64 {
         let root = job.draft.roots[0];
-        let bytes = self.bytes(root);
+        let bytes = self.classes.bytes(root, self.machine);
         let in_place = |&class: &usize| job.rewrites(class, Home::Temporary(root), self.classes);
         if self.classes.outputs.contains(&Some(root)) {
             let relays = self.machine.target.relay_bytes > 0;

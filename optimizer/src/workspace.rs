@@ -27,8 +27,7 @@ pub(crate) fn place_within_limit(
     let arrays = (0..classes.all.len())
         .filter(|&class| classes.all[class].is_input())
         .chain(classes.outputs.iter().flatten().copied());
-    let bytes = |class: usize| machine.estimate(&classes.all[class].tensor.bytes());
-    let limit = LIMIT * arrays.map(bytes).fold(0.0, f64::max);
+    let limit = LIMIT * arrays.map(|class| classes.bytes(class, machine)).fold(0.0, f64::max);
     let fits = |memory: &Memory| machine.estimate(&memory.workspace()) <= limit;
     let time = |memory: &Memory| memory.jobs.iter().map(|job| job.estimate.time).sum::<f64>();
 

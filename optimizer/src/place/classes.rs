@@ -5,7 +5,7 @@ use fftsmith_dsl::DType;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::extract::Simplest;
-use crate::machine::is_smooth;
+use crate::machine::{Machine, is_smooth};
 use crate::saturate::Rewrite;
 use crate::term::{Node, Op, Tensor};
 use crate::terms::Terms;
@@ -187,6 +187,11 @@ impl Classes {
             }
         }
         groups
+    }
+
+    /// The likely size of a class's value in memory.
+    pub fn bytes(&self, class: usize, machine: &Machine) -> f64 {
+        machine.estimate(&self.all[class].tensor.bytes())
     }
 }
 

@@ -129,7 +129,7 @@ fn instructions(op: &Op, complex: bool) -> f64 {
 
 /// No kernel that stores these roots costs less.
 pub(super) fn floor(roots: &[usize], classes: &Classes, machine: &Machine) -> f64 {
-    let bytes = |&root: &usize| machine.estimate(&classes.all[root].tensor.bytes());
+    let bytes = |&root: &usize| classes.bytes(root, machine);
     launch(machine) + roots.iter().map(bytes).sum::<f64>()
 }
 
