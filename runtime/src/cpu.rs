@@ -21,8 +21,9 @@ const ALIGNMENT: usize = 64;
 /// about what waking it costs. A launch gets one thread for each such share.
 const THREAD_SHARE: u64 = 1 << 20;
 
-/// Each thread's share is taken in this many pieces, so that a slow core does not hold up the rest.
-const PIECES: u64 = 8;
+/// A thread takes one of this many pieces of its share of what is left. So a slow core does not
+/// hold up the rest, and the last pieces are small enough for all to end together.
+const PIECES: u64 = 4;
 
 pub(crate) struct Cpu {
     opened: Instant,
@@ -217,13 +218,14 @@ impl Function for Kernel {
         if threads < 2 || std::process::id() != self.cpu.process {
             return self.cpu.with_scratch(self.scratch_bytes, |scratch| run(0, groups, scratch));
         }
-        let piece = groups.div_ceil(threads * PIECES);
+        let piece = |first: u64| (groups - first).div_ceil(threads * PIECES);
+        let after = |first| (first < groups).then(|| first + piece(first));
         let next = AtomicU64::new(0);
         let work = || {
             self.cpu.with_scratch(self.scratch_bytes, |scratch| {
-                let firsts = std::iter::repeat_with(|| next.fetch_add(piece, Ordering::Relaxed));
-                for first in firsts.take_while(|&first| first < groups) {
-                    run(first, piece.min(groups - first), scratch);
+                while let Ok(first) = next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, after)
+                {
+                    run(first, piece(first), scratch);
                 }
             })
         };
