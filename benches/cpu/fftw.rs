@@ -32,6 +32,9 @@ pub struct Fftw<T> {
     _library: Library,
 }
 
+// SAFETY: FFTW lets any thread execute a plan, and `arrays` is only compared.
+unsafe impl<T> Sync for Fftw<T> {}
+
 impl<T: fftsmith::Float> Fftw<T> {
     /// Plans transforms of `n` points. Planning overwrites both arrays.
     pub fn new(n: usize, x: &mut [Complex<T>], y: &mut [Complex<T>]) -> Outcome<Self> {

@@ -62,21 +62,20 @@ fn run(options: &CommandLine) -> Outcome<()> {
         true => LENGTHS.to_vec(),
         false => options.lengths.iter().map(|&n| n as usize).collect(),
     };
-    let pool = |threads| ThreadPoolBuilder::new().num_threads(threads).build();
+    ThreadPoolBuilder::new().num_threads(2).build_global()?;
     let race = Race {
         bytes: usize::from(options.mib) << 20,
         runs: options.runs,
         with_fftw: !options.no_fftw,
         device: Device::cpu(),
-        two_threads: pool(2)?,
+        one_thread: ThreadPoolBuilder::new().num_threads(1).build()?,
     };
     let columns = "µs | FFTW | RustFFT | × faster peer | two threads |";
     println!("| length | `f32` {columns} `f64` {columns}\n|{}", "--:|".repeat(11));
     let mut results = Vec::new();
-    let one_thread = pool(1)?;
     for n in lengths {
-        let single = one_thread.install(|| race.run(n, rustfft_plans::single(n)))?;
-        let double = one_thread.install(|| race.run(n, rustfft_plans::double(n)))?;
+        let single = race.run(n, rustfft_plans::single(n))?;
+        let double = race.run(n, rustfft_plans::double(n))?;
         println!("| {n} | {} | {} |", cells(&single), cells(&double));
         results.extend([(n, single), (n, double)]);
     }

@@ -20,7 +20,7 @@ pub struct Race {
     pub runs: u32,
     pub with_fftw: bool,
     pub device: Device,
-    pub two_threads: ThreadPool,
+    pub one_thread: ThreadPool,
 }
 
 /// The seconds of one transform of the batch, on one thread.
@@ -39,10 +39,11 @@ impl Times {
     }
 }
 
-type Contestant<'a, T> = &'a mut dyn FnMut(&mut [Complex<T>]) -> Outcome<()>;
+type Contestant<'a, T> = &'a mut (dyn FnMut(&mut [Complex<T>]) -> Outcome<()> + Send);
 
 impl Race {
-    /// To be called in a pool of one thread.
+    /// To be called outside any pool, where the global one has two threads. A pool's thread would
+    /// spin while it waited for another pool, and take a core from the two.
     pub fn run<T>(&self, n: usize, rustfft: Arc<dyn Fft<T>>) -> Outcome<Times>
     where
         T: Float + FftNum + From<f32> + Into<f64>,
@@ -67,7 +68,7 @@ impl Race {
         theirs(reference)?;
 
         let mut contestants: Vec<(&str, Contestant<T>)> = Vec::new();
-        let (mut alone, mut paired) = (ours, |y: &mut _| self.two_threads.install(|| ours(y)));
+        let (mut alone, mut paired) = (ours, ours);
         let mut by_fftw = fftw.as_ref().map(|fftw| {
             |y: &mut _| {
                 fftw.run(x, y);
@@ -92,14 +93,17 @@ impl Race {
         }
         // Taking turns spreads whatever else the machine does over all of them.
         let mut best = vec![f64::INFINITY; contestants.len()];
+        let began = Instant::now();
         for _ in 0..self.runs {
             for (number, (_, run)) in contestants.iter_mut().enumerate() {
-                run(y)?;
-                let (start, busy) = (Instant::now(), thread_seconds());
-                run(y)?;
+                let mut time = |clock: &dyn Fn() -> f64| {
+                    run(y)?;
+                    let start = clock();
+                    run(y).map(|()| clock() - start)
+                };
                 let seconds = match number {
-                    2 => start.elapsed().as_secs_f64(),
-                    _ => thread_seconds() - busy,
+                    2 => time(&|| began.elapsed().as_secs_f64())?,
+                    _ => self.one_thread.install(|| time(&thread_seconds))?,
                 };
                 best[number] = best[number].min(seconds / batch as f64);
             }
