@@ -165,6 +165,10 @@ class Torch(Library):
         x = like.new_empty(shape) if like.dtype is kind else like.new_empty(shape, dtype=kind)
         return x, x.data_ptr()
 
+    def workspace(self, like: Any, size: int) -> _Allocation:
+        x = like.new_empty(-(-size // like.element_size()))  # Another type would need a keyword.
+        return x, x.data_ptr()
+
     def stream(self, ordinal: int) -> int:
         if self._raw_stream is not None:
             return int(self._raw_stream(ordinal))
