@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 import sys
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -135,7 +136,9 @@ class Torch(Library):
         self._torch = torch
         # `Tensor.__dlpack__` refuses tensors that are not on the current device.
         self._export = torch.utils.dlpack.to_dlpack
-        self._raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+        self._raw_stream: Callable[[int], int] | None = getattr(
+            torch._C, "_cuda_getCurrentRawStream", None
+        )
 
     def read(self, x: Any) -> object:
         if x.requires_grad:
@@ -161,8 +164,9 @@ class Torch(Library):
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> _Allocation:
         kind = getattr(self._torch, dtype)
-        # PyTorch is slow to parse a keyword.
-        x = like.new_empty(shape) if like.dtype is kind else like.new_empty(shape, dtype=kind)
+        # PyTorch is slow to parse a keyword or a tuple, which only a shape without axes needs.
+        size = shape or ((),)
+        x = like.new_empty(*size) if like.dtype is kind else like.new_empty(*size, dtype=kind)
         return x, x.data_ptr()
 
     def workspace(self, like: Any, size: int) -> _Allocation:
@@ -171,7 +175,7 @@ class Torch(Library):
 
     def stream(self, ordinal: int) -> int:
         if self._raw_stream is not None:
-            return int(self._raw_stream(ordinal))
+            return self._raw_stream(ordinal)
         return int(self._torch.cuda.current_stream(ordinal).cuda_stream)
 
     def _refuse_gradient(self) -> None:
