@@ -13,12 +13,15 @@ pub struct Case {
 }
 
 impl Case {
-    /// A pipeline, or a transform whose input has about `bytes`.
+    /// A pipeline; or a transform or a plan file, whose first input has about `bytes`.
     pub fn named(name: &str, bytes: usize) -> Outcome<Self> {
         if let Some((graph, batch)) = workloads::all()?.into_iter().find(|it| it.0.name() == name) {
             return Ok(Self { graph, batch: batch.unwrap_or(1) });
         }
-        let graph = transforms::transform(name).ok_or(format!("there is no case `{name}`"))?;
+        let graph = match name.ends_with(".json") {
+            true => Graph::from_json(&std::fs::read_to_string(name)?)?,
+            false => transforms::transform(name).ok_or(format!("there is no case `{name}`"))?,
+        };
         let single = Self { graph, batch: 1 };
         let input = &single.graph.inputs()[0];
         Ok(Self { batch: (bytes / (single.len(input) * input.dtype().size())).max(1), ..single })

@@ -46,9 +46,9 @@ enum Mode {
     /// Times the default plan of each case and its neighbours, on the best device or on FFTSMITH_DEVICE
     Record {
         file: PathBuf,
-        /// Transforms such as r2c-f64-30x50, and the names of pipelines
+        /// Transforms such as r2c-f64-30x50, the names of pipelines, and plan files with one named extent
         cases: Vec<String>,
-        /// The size of a transform's input
+        /// The size of the first input of a transform or a plan file
         #[arg(long, default_value_t = 512)]
         mib: usize,
     },

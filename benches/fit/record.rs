@@ -27,7 +27,13 @@ const SCALAR: f64 = 0.1;
 const ROUNDS: usize = 4;
 
 /// It leaves the file locked.
-fn record(device: &Device, target: &Target, case: &Case, file: &File) -> Outcome<Vec<Timing>> {
+fn record(
+    device: &Device,
+    target: &Target,
+    name: &str,
+    case: &Case,
+    file: &File,
+) -> Outcome<Vec<Timing>> {
     let graph = &case.graph;
     let extents = Vec::from_iter(dag(graph).extents.iter().map(|name| (name.as_str(), case.batch)));
     let prepare = |Candidate { choices, fingerprint, .. }| {
@@ -75,7 +81,7 @@ fn record(device: &Device, target: &Target, case: &Case, file: &File) -> Outcome
         }
     }
     let row = |((choice, fingerprint, _), time): ((String, u32, Prepared), Duration)| Timing {
-        case: graph.name().into(),
+        case: name.into(),
         choice,
         fingerprint,
         microseconds: 1e6 * time.as_secs_f64(),
@@ -89,7 +95,7 @@ pub fn run(path: &Path, names: &[String], bytes: usize) -> Outcome<()> {
     let target = planned_target(device.target())?;
     for name in names {
         let start = Instant::now();
-        let rows = record(&device, &target, &Case::named(name, bytes)?, &file)?;
+        let rows = record(&device, &target, name, &Case::named(name, bytes)?, &file)?;
         if file.metadata()?.len() == 0 {
             timings::write_head(&mut file, device.description(), &target, bytes)?;
         }

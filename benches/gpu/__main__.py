@@ -79,6 +79,7 @@ def measure(options: argparse.Namespace) -> list[results.Result]:
     try:
         print(crew.start(jobs[0]), report.PROGRESS_HEADING, sep="\n", flush=True)
         for result in crew.run(jobs):
+            result.stand_in = os.environ.get("FFTSMITH_STAND_IN", "")
             done.append(result)
             done.sort(key=lambda it: chosen.index((it.section, it.case)))
             results.write(options.out / "results.csv", done)

@@ -34,6 +34,11 @@ def summary(results: Sequence[Result]) -> list[str]:
     full = [it for it in listed if it.speed(it.copy_ms) >= AT_THE_LIMIT * it.speed(it.peer_ms)]
     slow = [it for it in listed if it not in full]
     lines = [
+        *(
+            f"a stand-in: an NVIDIA GPU ran the plans of {target}, so no time is that target's"
+            for target in {it.stand_in for it in results if it.stand_in}
+        ),
+        *_against_peer("listed, against the better peer", listed),
         *_against_peer(
             f"listed, where the better peer is under {AT_THE_LIMIT:.0%} of a copy", slow
         ),

@@ -26,6 +26,8 @@ class Result:
     # The share of copy speed of each kernel written for the baseline.
     written: str = ""
     remark: str = ""
+    # The target whose plans the GPU ran in place of its own, if any.
+    stand_in: str = ""
 
     def record(self, times: Mapping[str, float], copies: float) -> None:
         self.ours_ms, self.cufft_ms = times["ours"], times["cufft"]
