@@ -59,7 +59,9 @@ impl Subject<'_> {
         let (report, plan) =
             (schedule.report(), fftsmith_codegen::plan(&schedule, target, choices)?);
         let holds = Vec::from_iter(report.kernels.iter().map(|it| &it.holds));
-        let fingerprint = hash((serde_json::to_string(&plan)?, holds)) as u32;
+        // The slack of a relay follows from the weights, and is left out.
+        let relays = Vec::from_iter(plan.relays.iter().map(|it| it.relay));
+        let fingerprint = hash((serde_json::to_string(&plan.kernels)?, relays, holds)) as u32;
         let bindings = Bindings { extents: vec![self.batch as u64], ..Bindings::default() };
         let rows: Index = schedule.kernels[0].grid.iter().map(|axis| &axis.1).product();
         let rows = rows.to_expr().ok_or("the rows are unknown")?.eval(&bindings)?;

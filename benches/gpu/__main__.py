@@ -66,11 +66,14 @@ def measure(options: argparse.Namespace) -> list[results.Result]:
     if options.universal:
         os.environ.update(FFTSMITH_PACKS=str(options.universal), FFTSMITH_JIT="off")
     # These need CuPy, which a report does not.
+    from layouts import NAMES
     from pipelines import WORKLOADS
     from trials import Job
     from workers import Crew, Failure
 
-    names = zip(SECTIONS, (cases.listed(), cases.drawn(options.seed), WORKLOADS), strict=True)
+    names = zip(
+        SECTIONS, (cases.listed(), cases.drawn(options.seed), WORKLOADS, NAMES), strict=True
+    )
     chosen = select(options.words, [(section, str(it)) for section, own in names for it in own])
     settings = options.mib << 20, not options.no_vkfft, options.convolving_vkfft
     jobs = [Job(section, name, *settings) for section, name in chosen]

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 from collections.abc import Sequence
 
 import cupy as cp
@@ -30,9 +31,11 @@ def version() -> str:
 
 
 class Plan:
-    """A batch of transforms of a kind in `TYPES`: contiguous, or the columns of a matrix."""
+    """A batch of transforms of a kind in `TYPES`: contiguous, in padded rows, or in columns."""
 
-    def __init__(self, kind: str, shape: Sequence[int], batch: int, columns: bool = False) -> None:
+    def __init__(
+        self, kind: str, shape: Sequence[int], batch: int, columns: bool = False, padding: int = 0
+    ) -> None:
         self.kind, self.handle = kind, ctypes.c_int()
         self.workspace: cp.ndarray | None = None
         self.workspace_bytes = ctypes.c_size_t()
@@ -40,6 +43,9 @@ class Plan:
         extents = (wide * len(shape))(*shape)
         # Without an embedding, the data is contiguous whatever the stride and the distance say.
         layout = (extents, wide(batch), wide(1)) if columns else (None, wide(1), wide(1))
+        if padding:
+            rows = (*shape[:-1], shape[-1] + padding)
+            layout = ((wide * len(rows))(*rows), wide(1), wide(math.prod(rows)))
         _call("cufftCreate", ctypes.byref(self.handle))
         _call("cufftSetAutoAllocation", self.handle, 0)
         _call(

@@ -9,7 +9,12 @@ from results import Result
 
 # A peer that is at least this share of a copy's speed leaves nothing to gain.
 AT_THE_LIMIT = 0.9
-TITLES = {"listed": "Listed transforms", "drawn": "Drawn transforms", "workloads": "Pipelines"}
+TITLES = {
+    "listed": "Listed transforms",
+    "drawn": "Drawn transforms",
+    "workloads": "Pipelines",
+    "layouts": "Layouts",
+}
 
 
 def _passed(results: Iterable[Result], section: str) -> list[Result]:
@@ -45,6 +50,7 @@ def summary(results: Sequence[Result]) -> list[str]:
         *_against_peer("listed, the others, against the better peer", full),
         *_spread("listed, against a copy", {it.case: it.speed(it.copy_ms) for it in listed}),
         *_against_peer("drawn, against the better peer", _passed(results, "drawn")),
+        *_against_peer("layouts, against cuFFT", _passed(results, "layouts")),
         *_spread("pipelines, against cuFFT", {it.case: it.speed(it.cufft_ms) for it in workloads}),
         *_spread(
             "pipelines, against VkFFT's convolution",
@@ -96,8 +102,10 @@ def _transforms(results: Sequence[Result]) -> list[str]:
 
     rows: dict[str, list[list[str]]] = {}
     for result in results:
-        kind, precision, shape = result.case.split("-")
-        name = f"{'real' if kind == 'r2c' else 'complex'} {shape.replace('x', '×')}"
+        kind, precision, shape = result.case.split("-", 2)
+        name = (
+            f"{'real' if kind == 'r2c' else 'complex'} {shape.replace('x', '×').replace('@', ', ')}"
+        )
         rows.setdefault(name, [[""] * 4, [""] * 4])[precision == "f64"] = cells(result)
     columns = ["cuFFT", "VkFFT", "× better peer"]
     heading = ["transform", "`f32`, ms", *columns, "`f64`, ms", *columns]

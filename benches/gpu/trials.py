@@ -18,6 +18,7 @@ import fftsmith
 import fftsmith.fft
 import vkfft
 from cases import Case
+from layouts import Call
 from pipelines import WORKLOADS
 from results import Result
 
@@ -33,7 +34,9 @@ class Job:
     with_vkfft: bool
     convolving_vkfft: Path | None
 
-    def trial(self) -> "Transform | Pipeline":
+    def trial(self) -> "Transform | Pipeline | Call":
+        if "@" in self.name:
+            return Call(self.section, self.name, self.input_bytes)
         case = Case.parse(self.name)
         return Pipeline(self) if case is None else Transform(self, case)
 

@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection
 
 import device
 import trials
+from layouts import Call
 from results import Result
 from trials import Job
 
@@ -28,7 +29,7 @@ class Failure(Exception):
 
 def _serve(parent: Connection) -> None:
     gc.freeze()
-    planned: dict[Job, trials.Transform | trials.Pipeline] = {}
+    planned: dict[Job, trials.Transform | trials.Pipeline | Call] = {}
     while True:
         request, job = parent.recv()
         try:

@@ -131,7 +131,8 @@ impl Arithmetic<'_> {
             }
             _ => {
                 let (a, b) = (self.value(a), self.value(b));
-                Real::Plus(self.builder.binary(BinaryOp::FAdd, a, b))
+                // In one order, so that `b + a` is found to be the same.
+                Real::Plus(self.builder.binary(BinaryOp::FAdd, a.min(b), a.max(b)))
             }
         }
     }

@@ -4,34 +4,51 @@
 //! and Tukey's split, and primes the symmetric sum. Each value is held as a constant times a
 //! computed pair, and `c·a + d·b` is built as `c·(a + (d/c)·b)`, after Linzer and Feig. Every
 //! multiplication then joins an addition.
+//!
+//! A point's twiddle is applied in its first butterfly: `a + w·b` is a multiply-add, and `a - w·b`
+//! is twice `a` less that.
 
 use fftsmith_optimizer::Method;
 use fftsmith_optimizer::number::root_of_unity;
 
 use crate::arithmetic::{Arithmetic, Pair, ZERO, times_i};
 
-/// A constant times a complex value.
+/// A constant times a complex value, and times a twiddle if that has not been applied yet.
 #[derive(Clone, Copy)]
-struct Scaled(f64, Pair);
+struct Scaled(f64, Pair, Option<Pair>);
 
 impl Scaled {
     fn times(self, factor: f64) -> Self {
-        Self(self.0 * factor, self.1)
+        Self(self.0 * factor, self.1, self.2)
     }
 
     fn times_i(self) -> Self {
-        Self(self.0, times_i(self.1))
+        Self(self.0, times_i(self.1), self.2)
+    }
+
+    /// The value with its twiddle, but without the constant.
+    fn twiddled(self, math: &mut Arithmetic) -> Pair {
+        self.2.map_or(self.1, |twiddle| math.product(self.1, twiddle))
     }
 }
 
-/// The forward transform of these points, or the inverse without normalisation.
-pub(crate) fn codelet(math: &mut Arithmetic, points: &[Pair], inverse: bool) -> Vec<Pair> {
-    let points: Vec<Scaled> = points.iter().map(|&point| Scaled(1.0, point)).collect();
+/// The forward transform of these points, each times its twiddle if it has one, or the inverse
+/// without normalisation.
+pub(crate) fn codelet(
+    math: &mut Arithmetic,
+    points: &[(Pair, Option<Pair>)],
+    inverse: bool,
+) -> Vec<Pair> {
+    let points = Vec::from_iter(points.iter().map(|&(point, twiddle)| Scaled(1.0, point, twiddle)));
     let mut spectrum = forward(math, &points);
     if inverse {
         spectrum[1..].reverse();
     }
-    spectrum.into_iter().map(|Scaled(factor, z)| math.add_scaled([ZERO; 2], factor, z)).collect()
+    let plain = |x: Scaled| {
+        let z = x.twiddled(math);
+        math.add_scaled([ZERO; 2], x.0, z)
+    };
+    spectrum.into_iter().map(plain).collect()
 }
 
 fn add(math: &mut Arithmetic, a: Scaled, b: Scaled) -> Scaled {
@@ -41,15 +58,27 @@ fn add(math: &mut Arithmetic, a: Scaled, b: Scaled) -> Scaled {
     let ratio = b.0 / a.0;
     // Equal constants that were rounded on different ways.
     let ratio = if (ratio.abs() - 1.0).abs() < 1e-15 { ratio.signum() } else { ratio };
-    Scaled(a.0, math.add_scaled(a.1, ratio, b.1))
+    let (first, second) = (a.twiddled(math), b.twiddled(math));
+    Scaled(a.0, math.add_scaled(first, ratio, second), None)
 }
 
 fn butterfly(math: &mut Arithmetic, a: Scaled, b: Scaled) -> (Scaled, Scaled) {
+    if let Some(twiddle) =
+        b.2.filter(|_| a.0 == b.0 && !a.1.contains(&ZERO) && !b.1.contains(&ZERO))
+    {
+        let first = a.twiddled(math);
+        let sum = math.multiply_add(b.1, twiddle, first);
+        let difference = math.add_scaled(sum.map(|part| -part), 2.0, first);
+        return (Scaled(a.0, sum, None), Scaled(a.0, difference, None));
+    }
     (add(math, a, b), add(math, a, b.times(-1.0)))
 }
 
 /// `x·exp(-2πi·k/n)`, with the larger part of the root as the constant.
 fn rotated(math: &mut Arithmetic, x: Scaled, k: usize, n: usize) -> Scaled {
+    if k == 0 {
+        return x;
+    }
     let root = root_of_unity(k as u64, n as u64);
     let (along, across) = (x.times(root.re), x.times_i().times(root.im));
     if root.re.abs() >= root.im.abs() { add(math, along, across) } else { add(math, across, along) }
@@ -105,7 +134,7 @@ fn prime(math: &mut Arithmetic, x: &mut [Scaled]) {
         (1..=n / 2).map(|j| butterfly(math, x[j], x[n - j])).collect();
     x[0] = pairs.iter().fold(first, |total, pair| add(math, total, pair.0));
     for k in 1..=n / 2 {
-        let (mut even, mut odd) = (first, Scaled(1.0, [ZERO; 2]));
+        let (mut even, mut odd) = (first, Scaled(1.0, [ZERO; 2], None));
         for (j, (sum, difference)) in (1..).zip(&pairs) {
             let root = root_of_unity((j * k) as u64, n as u64);
             even = add(math, even, sum.times(root.re));
@@ -129,7 +158,9 @@ mod tests {
         let mut points = vec![[ZERO; 2]; n];
         points[..inputs].fill_with(|| [(); 2].map(|()| Real::Plus(builder.load(place, Type::F32))));
         let mut math = Arithmetic { builder: &mut builder, ty: Type::F32, packed };
-        for part in codelet(&mut math, &points, false).concat() {
+        for part in
+            codelet(&mut math, &Vec::from_iter(points.iter().map(|&it| (it, None))), false).concat()
+        {
             let value = math.value(part);
             math.builder.store(place, value);
         }

@@ -58,7 +58,7 @@ pub struct KernelPlan {
     /// If it is set, a workgroup prefetches for the one that comes so many after it.
     pub prefetch: Option<usize>,
     /// If it is set, the device deals workgroups to so many chiplets in turn, and they are
-    /// renumbered so that each chiplet takes one stretch of the grid.
+    /// renumbered so that each chiplet takes runs of neighbours.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chiplets: Option<usize>,
 }
@@ -81,6 +81,9 @@ pub enum Points {
     Of(usize),
     /// Neighbouring threads take neighbouring points.
     Spread(Spread),
+    /// The same, but a thread takes each point together with its mirror image along this axis. In a
+    /// real transform the two have the same operands.
+    Mirrored(Spread, usize),
     /// The threads run over whole transactions of global memory.
     Sweep(Sweep),
     /// Runs along the transformed axis, which are copied to the array of a transform in place.
@@ -159,6 +162,8 @@ pub struct Ordering {
     pub wanted: usize,
     /// Those that it may take where it cannot do with fewer.
     pub available: usize,
+    /// Those with which an allocator that makes an order of its own can do.
+    pub least: usize,
 }
 
 impl KernelPlan {

@@ -15,6 +15,7 @@ mod occupancy;
 mod passes;
 mod problem;
 mod relay;
+mod renumbering;
 mod search;
 mod stages;
 mod timed;

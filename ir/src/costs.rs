@@ -100,9 +100,9 @@ features! {
         OverBudget,
         /// The points of a thread past 16, which make its code long and slow to compile.
         LongThread,
-        /// The share of shared memory's cycles that bank conflicts take.
+        /// The cycles of shared memory that bank conflicts take, for each useful one.
         Conflicts,
-        /// 1 if that share is more than is tolerated.
+        /// 1 if those are more than is tolerated.
         ManyConflicts,
     ]
     // The features from here to `DURATION` only count towards `Features::duration`. These are in the
@@ -116,6 +116,10 @@ features! {
         SplitExchange,
         /// A byte of the cache lines that a load across rows touches and does not want.
         ExtraLines,
+/// A real number in an exchange between the threads of rows that do not line up with the banks.
+OddRows,
+/// As `Detour`, for the waits that it brings.
+Detoured,
     ]
     // These are in the unit of traffic.
     MEMORY: [
@@ -173,8 +177,15 @@ features! {
         Tightness,
         /// One over the waves on a unit, which hide each other's latencies.
         FewWaves,
+/// Not counted: the same for the memory, which needs many loads in flight.
+FewLoads,
+/// The share by which a workgroup's waves fall short of a multiple of a unit's four schedulers,
+/// over the workgroups that share the unit.
+UnevenWaves,
         /// The cube of the share of shared memory that is taken, which the first-level cache loses.
         FullShared,
+/// Not counted: the same for the memory, whose loads wait in that cache.
+NarrowCache,
         /// The instructions of a thread, in thousands.
         Code,
         /// The same over the waves of a workgroup, which fetch them together.
@@ -220,7 +231,7 @@ pub enum Source {
     Counted,
     /// It is fitted to timings of the family.
     Fitted,
-    /// It is taken from the H100's table, since this family has no timings of it.
+    /// It is taken from NVIDIA's table, since this family has no timings of it.
     Borrowed,
     /// The effect is published without a figure, and no timings give one.
     Assumed,

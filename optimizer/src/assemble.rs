@@ -30,14 +30,15 @@ pub(crate) fn assemble(
         Vec::from_iter(memory.jobs.iter().map(|job| kernel(job, classes, memory, machine)))
     };
     let kernels = kernels_in(memory);
+    let independent = independent_runs(&kernels, memory);
     let relays = match machine.call.layout.strided && machine.expects_relays() && kernels.len() > 1
     {
-        true => relays(&kernels_in(&memory.without_gaps(classes)), memory, machine),
-        false => relays(&kernels, memory, machine),
+        true => relays(&kernels_in(&memory.without_gaps(classes)), &independent, memory, machine),
+        false => relays(&kernels, &independent, memory, machine),
     };
     let workspace = memory.workspace();
     let likely_workspace = [machine.estimate(&workspace), workspace::limit(classes, machine)];
-    let independent = independent_runs(&kernels, memory);
+
     Schedule { kernels, relays, independent, workspace, report, likely_workspace }
 }
 

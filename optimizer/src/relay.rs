@@ -181,9 +181,11 @@ impl Finder<'_> {
     }
 }
 
-/// The relays that together keep the most bytes from memory.
+/// The relays that together keep the most bytes from memory. None takes a kernel from among
+/// `independent` ones with the same transforms, which save as much by sharing a launch and their loads.
 pub(crate) fn relays(
     kernels: &[ScheduledKernel],
+    independent: &[Range<usize>],
     memory: &Memory,
     machine: &Machine,
 ) -> Vec<Relay> {
@@ -192,10 +194,22 @@ pub(crate) fn relays(
     }
     let finder =
         Finder { kernels, accesses: kernels.iter().map(accesses).collect(), memory, machine };
+    let has_sibling = |kernel: usize| {
+        let mut others =
+            independent.iter().filter(|run| run.contains(&kernel)).flat_map(Range::clone);
+        let loads =
+            |it: usize| finder.accesses[it].iter().filter(|it| !it.writes).map(|it| it.buffer);
+        others.any(|it| {
+            it != kernel
+                && kernels[it].lengths().next() == kernels[kernel].lengths().next()
+                && loads(it).any(|buffer| loads(kernel).any(|own| own == buffer))
+        })
+    };
     // For the first few kernels: the greatest gain, and the relay that ends with them if one does.
     let mut best: Vec<(f64, Option<Relay>)> = vec![(0.0, None)];
     for end in 1..=kernels.len() {
         let runs = (end.saturating_sub(MOST_LEGS)..end - 1).filter_map(|start| {
+            (!(start..end).any(has_sibling)).then_some(())?;
             let (relay, gain) = finder.relay(start..end)?;
             Some((best[start].0 + gain, Some(relay)))
         });

@@ -93,7 +93,10 @@ fn the_json_report_has_each_candidate_with_its_time_and_features() {
     let calibration = &report["calibration"];
     assert!(calibration["target"] == "gfx942" && calibration["weights"]["Exchange"] == 9.0);
     let candidates = calibration["cases"]["fft complex128 1024"].as_array().unwrap();
-    assert!(candidates.len() > 10 && candidates[0]["choices"] == serde_json::json!([]));
+    assert!(
+        candidates.len() > 10
+            && candidates[0]["choices"][0].as_str().unwrap().starts_with("radices")
+    );
     for it in candidates {
         let positive =
             [&it["microseconds"], &it["placed"][0]["Streamed"], &it["planned"][0][0]["Double"]];

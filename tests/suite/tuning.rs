@@ -95,7 +95,7 @@ fn kernels(graph: &Graph, words: &[&str]) -> Vec<String> {
 fn each_word_of_the_first_release_becomes_a_choice_that_applies() {
     let words = [
         ("separate-passes", "relays=false", &[256, 256][..]),
-        ("fewer-points", "registers=64", &[625]),
+        ("fewer-points", "registers=64", &[4093]),
         ("wider-tiles", "runs=200", &[360, 640]),
         ("narrower-tiles", "runs=50", &[512, 512]),
         ("smaller-kernels", "tiles=50", &[16384]),

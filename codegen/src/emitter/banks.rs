@@ -180,11 +180,11 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Permutes rows of the innermost axis, if they cover the banks evenly.
+    /// Permutes the elements at each index of an axis whose pitch covers the banks evenly.
     fn swizzle(&mut self, extents: &[usize], order: &[usize]) {
         let (banks, plain) =
             (self.accesses.banks, Layout::padded(extents, order, &vec![0; order.len()]));
-        for &axis in order[1..].iter().filter(|_| extents[order[0]].is_multiple_of(banks)) {
+        for &axis in order[1..].iter().filter(|&&it| plain.pitches[it].is_multiple_of(banks)) {
             for step in (0..banks.ilog2()).map(|power| 1 << power) {
                 self.offer(Layout {
                     swizzle: Some(Swizzle { axis, step, banks }),
@@ -208,7 +208,8 @@ impl Layout {
     /// Whether each even position on the last axis and the next are an aligned pair of elements.
     pub fn keeps_twins(&self) -> bool {
         let even = |others: &[usize]| others.iter().all(|pitch| pitch % 2 == 0);
-        self.swizzle.is_none() && matches!(&self.pitches[..], [others @ .., 1] if even(others))
+        self.swizzle.is_none_or(|it| it.step % 2 == 0)
+            && matches!(&self.pitches[..], [others @ .., 1] if even(others))
     }
 
     /// The layout with the fewest conflicts that pads to no more than `most` elements.

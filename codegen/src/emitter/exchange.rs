@@ -73,18 +73,22 @@ impl Emitter<'_> {
         requests: &[(usize, Point)],
     ) -> Result<Vec<Pair>, CodegenError> {
         let mut values = vec![[ZERO; 2]; requests.len()];
-        let mut transfers = Vec::new();
+        // A request that repeats an earlier one takes its value.
+        let (mut transfers, mut repeats) = (Vec::new(), Vec::new());
         for (number, source) in sources.iter().enumerate() {
             let own = || source.groups.iter().flatten().zip(source.values.iter().copied());
             let at_hand: FxHashMap<_, Pair> =
                 own().map(|(point, value)| ((&point.bundle, &point.at), value)).collect();
-            let mut reads = Vec::new();
+            let (mut reads, mut firsts) = (Vec::new(), FxHashMap::default());
             for (request, (_, point)) in
                 requests.iter().enumerate().filter(|(_, it)| it.0 == number)
             {
                 match at_hand.get(&(&point.bundle, &point.at)) {
                     Some(&value) => values[request] = value,
-                    None => reads.push(request),
+                    None => match *firsts.entry((&point.bundle, &point.at)).or_insert(request) {
+                        first if first == request => reads.push(request),
+                        first => repeats.push((request, first)),
+                    },
                 }
             }
             if !reads.is_empty() {
@@ -105,6 +109,7 @@ impl Emitter<'_> {
             self.round(&Vec::from_iter(transfers.drain(..count)), requests, &mut values);
             self.prefetch()?;
         }
+        repeats.into_iter().for_each(|(request, first)| values[request] = values[first]);
         Ok(values)
     }
 

@@ -15,6 +15,10 @@ pub(crate) const GROUP: usize = 1;
 /// The device's own number for a workgroup, where that is not `GROUP`.
 pub(crate) const DEALT: usize = 2;
 
+/// The neighbouring workgroups that one chiplet takes. Few lines lie between two runs of this
+/// length, and the workgroups in flight still keep to one part of memory.
+const CHIPLET_RUN: usize = 32;
+
 /// A position in the tiles of one bundle of rows.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Point {
@@ -112,13 +116,39 @@ impl<'a> Grid<'a> {
         (0..count).step_by(step).map(point).collect()
     }
 
-    /// The workgroup's number, if each of so many `chiplets` is to take one stretch of the grid.
+    /// The same where each point is followed by its mirror image along `axis`. The middle comes last.
+    pub fn mirrored_points(&self, shape: &[usize], order: Spread, axis: usize) -> Vec<Point> {
+        let last = shape[axis] - 1;
+        let up_to = |extent: usize| {
+            let mut shape = shape.to_vec();
+            shape[axis] = extent;
+            self.points(&shape, order)
+        };
+        let moved = |point: &Point, to: Index| {
+            let mut point = point.clone();
+            point.at[axis] = to;
+            point
+        };
+        let mut points = Vec::new();
+        for point in up_to(shape[axis] / 2) {
+            let image = moved(&point, -&point.at[axis] + last);
+            points.extend([point, image]);
+        }
+        if last.is_multiple_of(2) {
+            points.extend(up_to(1).iter().map(|it| moved(it, (last / 2).into())));
+        }
+        points
+    }
+
+    /// The workgroup's number, if each of so many `chiplets` is to take runs of neighbours.
     pub fn renumbered(&self, chiplets: usize) -> Index {
-        let dealt = Index::variable(DEALT, &self.groups);
-        let (chiplet, turn) = (dealt.remainder(chiplets), dealt.quotient(chiplets));
-        // The first few chiplets get one workgroup more.
-        let extra = chiplet.clone().lesser(self.groups.remainder(chiplets));
-        chiplet * self.groups.quotient(chiplets) + extra + turn
+        let (dealt, block) = (Index::variable(DEALT, &self.groups), chiplets * CHIPLET_RUN);
+        let (start, within) = (dealt.quotient(block) * block, dealt.remainder(block));
+        let (chiplet, turn) = (within.remainder(chiplets), within.quotient(chiplets));
+        // The last block may be short, and its first few chiplets get one workgroup more.
+        let size = (&self.groups - &start).lesser(block).greater(0);
+        let extra = chiplet.clone().lesser(size.remainder(chiplets));
+        start + chiplet * size.quotient(chiplets) + extra + turn
     }
 
     /// The workgroup's slab, and its number there.

@@ -42,7 +42,7 @@ impl Emitter<'_> {
         let scattered = index.terms().iter().any(|term| matches!(term.0.kind(), Kind::Product(_)));
         let last = index.bounds().1;
         if last < if scattered { SCATTERED_ENTRIES } else { ORDERED_ENTRIES } {
-            return exponents.iter().map(|it| self.listed_root(n, last, it, dtype)).collect();
+            return self.listed_roots(n, last, exponents, dtype);
         }
         let (first, second) = (&exponents[0], &exponents[exponents.len().min(2) - 1]);
         let step = advanced(second, first, -1);
@@ -77,6 +77,27 @@ impl Emitter<'_> {
             true => self.listed_root(n, last, exponent, dtype),
             false => self.computed_root(n, exponent, dtype),
         }
+    }
+
+    /// Of two neighbours whose exponents add up to half a turn, only the first is loaded.
+    fn listed_roots(
+        &mut self,
+        n: usize,
+        last: i64,
+        exponents: &[Lanes],
+        dtype: DType,
+    ) -> Vec<Pair> {
+        let mut roots: Vec<Pair> = Vec::with_capacity(exponents.len());
+        for (number, lanes) in exponents.iter().enumerate() {
+            let is_half_turn = |sum: &Index| sum.as_usize().is_some_and(|it| 2 * it == n);
+            let is_image =
+                |&before: &usize| advanced(&exponents[before], lanes, 1).iter().all(is_half_turn);
+            roots.push(match number.checked_sub(1).filter(is_image) {
+                Some(before) => [-roots[before][0], roots[before][1]],
+                None => self.listed_root(n, last, lanes, dtype),
+            });
+        }
+        roots
     }
 
     fn listed_root(&mut self, n: usize, last: i64, exponent: &[Index], dtype: DType) -> Pair {

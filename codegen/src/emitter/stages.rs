@@ -16,6 +16,10 @@ use crate::plan::{Points, Spread};
 /// A plain sum of up to this many terms has at most one rounding more than a pairwise one.
 const SHORT_SUM: i64 = 4;
 
+/// Up to this many terms, the errors of a sum's additions can be added up plainly: what that rounds
+/// away is at most a sixteenth of one rounding of the sum.
+const MEDIUM_SUM: i64 = 1 << 10;
+
 impl Emitter<'_> {
     pub fn stages(&mut self) -> Result<(), CodegenError> {
         while let Some(stage) = self.kernel.stages.get(self.held.len()) {
@@ -57,6 +61,10 @@ impl Emitter<'_> {
                 return (self.held[earlier].is_bundled, self.held[earlier].groups.clone());
             }
             Points::Sweep(sweep) => return (false, vec![sweep.points(shape, &self.grid)]),
+            Points::Mirrored(spread, axis) => {
+                let points = self.grid.mirrored_points(shape, spread, axis);
+                return (matches!(spread, Spread::Bundled(_)), vec![points]);
+            }
             Points::Spread(spread) => spread,
             Points::Butterflies | Points::Runs => Spread::Bundled(None),
         };
@@ -94,7 +102,7 @@ impl Emitter<'_> {
         let Some((last, dtype, fold, count)) = accumulation else { return self.next_stage() };
         let compensated =
             fold == Fold::Sum && count.bounds().1 > SHORT_SUM && !is_wide_integer(dtype);
-        let start = self.neutral(fold, dtype);
+        let (is_long, start) = (count.bounds().1 > MEDIUM_SUM, self.neutral(fold, dtype));
         let count = self.integer(count, Type::I64);
         let index = self.builder.declare(Type::I64);
         self.iteration = Some(index);
@@ -110,9 +118,9 @@ impl Emitter<'_> {
         for term in self.held[last].values.clone() {
             if compensated {
                 variables.extend(
-                    term[..parts]
-                        .iter()
-                        .flat_map(|&it| compensated_sum(&mut self.math(dtype), start[0], it)),
+                    term[..parts].iter().flat_map(|&it| {
+                        compensated_sum(&mut self.math(dtype), start[0], it, is_long)
+                    }),
                 );
                 continue;
             }
@@ -140,23 +148,37 @@ impl Emitter<'_> {
     }
 }
 
-/// The loop's variables for one term of a sum: the result so far, and what its last addition rounded away, which joins the next term as in Kahan's method.
-fn compensated_sum(math: &mut Arithmetic, start: Value, term: Real) -> [[Value; 3]; 2] {
-    let current = math.builder.declare(math.ty);
-    let (sum, error) = (Real::Plus(current), math.builder.declare(math.ty));
-    let term = math.add(Real::Plus(error), term);
+/// The loop's variables for one term of a sum: the result so far, and what its additions rounded
+/// away. If the sum `is_long`, that joins the next term as in Kahan's method.
+fn compensated_sum(
+    math: &mut Arithmetic,
+    start: Value,
+    term: Real,
+    is_long: bool,
+) -> [[Value; 3]; 2] {
+    let [current, error] = [(); 2].map(|()| math.builder.declare(math.ty));
+    let sum = Real::Plus(current);
+    let term = if is_long { math.add(Real::Plus(error), term) } else { term };
     let next = math.plain_add(sum, term);
     let taken = math.plain_add(next, -sum);
     let lost = math.plain_add(term, -taken);
-    let [next, lost, infinity] = [next, lost, Real::Const(f64::INFINITY)].map(|it| math.value(it));
-    // An infinite sum has no meaningful error.
-    let size = math.builder.unary(UnaryOp::FAbs, next);
+    let lost = if is_long { lost } else { math.plain_add(Real::Plus(error), lost) };
+    let [next, lost] = [next, lost].map(|it| math.value(it));
+    let lost = if is_long { if_finite(math, next, lost) } else { lost };
+    [[start, current, next], [start, error, lost]]
+}
+
+/// An infinite sum has no meaningful error.
+fn if_finite(math: &mut Arithmetic, sum: Value, error: Value) -> Value {
+    let [zero, infinity] = [0.0, f64::INFINITY].map(|it| math.value(Real::Const(it)));
+    let size = math.builder.unary(UnaryOp::FAbs, sum);
     let is_finite = math.builder.compare(Comparison::FLess, size, infinity);
-    [[start, current, next], [start, error, math.builder.select(is_finite, lost, start)]]
+    math.builder.select(is_finite, error, zero)
 }
 
 /// The result from a term's variables.
 fn total(math: &mut Arithmetic, variables: &[Value]) -> Real {
     let &[sum, error] = variables else { return Real::Plus(variables[0]) };
+    let error = if_finite(math, sum, error);
     Real::Plus(math.builder.binary(BinaryOp::FAdd, sum, error))
 }

@@ -181,8 +181,9 @@ pub(crate) fn labelled(
         reorder(&mut kernel, ordering.wanted, ordering.available);
         // Under a budget the order has bounded the registers, and a bound on the allocator could only
         // spill. Any other assembler makes an order of its own.
-        let fitting =
-            target.unit_registers / (kernel.workgroup_size * ordering.wanted as u32).max(1);
+        let fitting = target.unit_registers
+            / (kernel.workgroup_size.next_multiple_of(target.wave_size) * ordering.least as u32)
+                .max(1);
         let most = if target.budget.is_some() { 1 } else { fitting.max(1) };
         kernel.resident_workgroups = kernel.resident_workgroups.min(most);
     }

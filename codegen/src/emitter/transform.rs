@@ -12,6 +12,8 @@
 
 mod in_place;
 
+use std::collections::BTreeSet;
+
 use fftsmith_dsl::DType;
 use fftsmith_optimizer::{Fastest, Index, Stage};
 
@@ -136,17 +138,23 @@ impl Emitter<'_> {
         self.fetch(&[held], &Vec::from_iter(groups.into_iter().flatten().map(|point| (0, point))))
     }
 
-    /// The twiddles of powers below this, and of its multiples, are loaded. The others are one
-    /// product each.
-    fn twiddle_step(&self, radix: usize) -> usize {
-        if self.plan.twiddles.products { (radix - 1).isqrt() + 1 } else { radix }
+    /// The two powers whose twiddles are loaded to give that of `power`: a multiple of a step, and
+    /// the distance from it, which may be negative. A product and one with the conjugate share half
+    /// of their work.
+    fn twiddle_powers(&self, radix: usize, power: usize) -> (usize, isize) {
+        let loads = |reach: &usize| reach + (radix - 1 + reach) / (2 * reach + 1);
+        let reaches = (0..radix).take(if self.plan.twiddles.products { radix } else { 1 });
+        let reach = reaches.min_by_key(loads).unwrap_or(0);
+        let multiple = (power + reach) / (2 * reach + 1) * (2 * reach + 1);
+        (multiple, power as isize - multiple as isize)
     }
 
     /// For each butterfly, the loaded twiddles by power.
     fn load_twiddles(&mut self, pass: &Pass, dtype: DType) -> Vec<Vec<Option<Pair>>> {
-        let step = self.twiddle_step(pass.radix);
-        let powers: Vec<usize> =
-            (1..pass.radix).filter(|power| *power < step || power % step == 0).collect();
+        let parts = (1..pass.radix).map(|power| self.twiddle_powers(pass.radix, power));
+        let powers =
+            BTreeSet::from_iter(parts.flat_map(|(multiple, rest)| [multiple, rest.unsigned_abs()]));
+        let powers = Vec::from_iter(powers.into_iter().filter(|&it| it > 0));
         let blocks: Vec<Vec<usize>> =
             powers.chunks(16 / dtype.size()).map(<[usize]>::to_vec).collect();
         let table = self.table(Recipe::Roots {
@@ -164,7 +172,7 @@ impl Emitter<'_> {
                 all.push(all[same].clone());
                 continue;
             }
-            let mut twiddles = vec![None; pass.radix];
+            let mut twiddles = vec![None; 2 * pass.radix];
             for (number, block) in blocks.iter().enumerate() {
                 let place = self
                     .global(table, &(k * (block.len() * dtype.size()) + number * 16 * pass.done));
@@ -192,18 +200,20 @@ impl Emitter<'_> {
         dtype: DType,
         inverse: bool,
     ) -> Vec<Pair> {
-        let step = self.twiddle_step(pass.radix);
+        let powers =
+            Vec::from_iter((0..pass.radix).map(|power| self.twiddle_powers(pass.radix, power)));
         let mut math = self.math(dtype);
         let mut outputs = Vec::with_capacity(inputs.len());
         for (number, inputs) in inputs.chunks(pass.radix).enumerate() {
-            let mut points = inputs.to_vec();
-            for (power, point) in points.iter_mut().enumerate() {
-                let loaded = |power: usize| *twiddles.get(number)?.get(power)?;
-                let factors = [power % step, power - power % step].into_iter().filter_map(loaded);
-                if let Some(twiddle) = factors.reduce(|a, b| math.product(a, b)) {
-                    *point = math.product(*point, if inverse { conj(twiddle) } else { twiddle });
-                }
-            }
+            let loaded = |power: usize, is_conjugate: bool| {
+                twiddles.get(number)?[power].map(|it| if is_conjugate { conj(it) } else { it })
+            };
+            let with_twiddle = |(&point, &(multiple, rest)): (&Pair, &(usize, isize))| {
+                let factors =
+                    [loaded(multiple, inverse), loaded(rest.unsigned_abs(), inverse != (rest < 0))];
+                (point, factors.into_iter().flatten().reduce(|a, b| math.product(a, b)))
+            };
+            let points = Vec::from_iter(inputs.iter().zip(&powers).map(with_twiddle));
             outputs.extend(codelet(&mut math, &points, inverse));
         }
         outputs

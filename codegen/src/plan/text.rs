@@ -18,6 +18,15 @@ fn direction(direction: Option<Fastest>) -> String {
     }
 }
 
+impl fmt::Display for Spread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Bundled(it) => write!(f, "threads {}", direction(it)),
+            Self::Flat(it) => write!(f, "all threads {}", direction(it)),
+        }
+    }
+}
+
 impl fmt::Display for Passes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let radices = Vec::from_iter(self.radices.iter().map(usize::to_string)).join("x");
@@ -40,9 +49,11 @@ impl fmt::Display for StagePlan {
         let points = match self.points {
             Points::Butterflies => None,
             Points::Of(stage) => Some(format!("in the threads of stage {stage}")),
-            Points::Spread(Spread::Bundled(it)) => Some(format!("threads {}", direction(it))),
-            Points::Spread(Spread::Flat(it)) => Some(format!("all threads {}", direction(it))),
+            Points::Spread(spread) => Some(spread.to_string()),
             Points::Sweep(it) => Some(format!("sweep of {} a thread", counted(it.width, "point"))),
+            Points::Mirrored(spread, axis) => {
+                Some(format!("{spread}, with mirror images along axis {axis}"))
+            }
             Points::Runs => Some("copied in".to_owned()),
         };
         let parts = points.into_iter().chain(self.passes.as_ref().map(Passes::to_string));

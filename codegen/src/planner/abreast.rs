@@ -21,7 +21,7 @@ pub(super) fn runs(
     let needs = |number: usize| {
         let (plan, problem) = (&plans[number], &solved[number].0);
         let can_share = problem.target.wave_size > 1 && problem.frame.is_none();
-        can_share.then_some((plan.threads, plan.resident, plan.ordering))
+        can_share.then_some((plan.threads, plan.resident, plan.ordering.map(|it| it.wanted)))
     };
     let words = |number: usize| arguments(solved[number].0.kernel, &solved[number].1);
     let mut runs: Vec<Range<usize>> = Vec::new();

@@ -28,7 +28,7 @@ pub(super) fn count(problem: &Problem, candidate: &mut Candidate) {
         }
     }
     let share = lost / (lost + 2.0 * exchanges.max(1) as f64);
-    candidate.features[Feature::Conflicts] = share;
+    candidate.features[Feature::Conflicts] = share / (1.0 - share);
     candidate.features[Feature::ManyConflicts] = f64::from(share > TOLERATED);
 }
 

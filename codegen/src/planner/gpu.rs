@@ -1,12 +1,11 @@
-//! The planner for a processor whose threads run in waves, with several workgroups on a unit. It goes
-//! by what can be counted, which also suits a kernel without transforms.
+//! The planner for a processor whose threads run in waves, with several workgroups on a unit. It goes by what can be counted, and plans the kernels without transforms.
 
 use fftsmith_ir::{Feature, Features, Target};
 use fftsmith_optimizer::{Action, FormulaStep};
 
 use super::conflicts;
 use super::family::Planner;
-use super::occupancy::occupy;
+use super::occupancy::{allocated, occupy};
 use super::problem::{Candidate, Problem, Strategies, Use, point_registers};
 use crate::plan::Twiddles;
 
@@ -21,6 +20,13 @@ const FILLED_BYTES: usize = 32 << 10;
 
 /// The points of a thread up to which its code compiles quickly.
 const SHORT_THREAD: usize = 16;
+
+/// The share of a budget's registers past which an allocator is likely to exceed it.
+const NEAR_BUDGET: f64 = 0.9;
+
+/// Large tiles have few plans to choose from. Bank conflicts cost them only what they take, and
+/// registers past the budget this share of what they cost others.
+const LARGE_TILE_LENIENCE: f64 = 0.1;
 
 /// A formula of more steps than this needs registers that the model does not count, unless its
 /// statements are ordered.
@@ -65,6 +71,23 @@ pub(super) fn held_registers(problem: &Problem, candidate: &Candidate) -> usize 
     (0..stages.len()).map(during).max().unwrap_or(0)
 }
 
+/// Counts how far a candidate strays from the target's budget.
+pub(super) fn count_policies(problem: &Problem, candidate: &mut Candidate) {
+    let Some(budget) = problem.target.budget else { return };
+    conflicts::count(problem, candidate);
+    let is_one_wave = candidate.workgroup_size() <= problem.target.wave_size as usize;
+    candidate.features[Feature::Barrier] = f64::from(!is_one_wave);
+    let points = candidate.points.iter().copied().max().unwrap_or(0);
+    let taken = allocated(held_registers(problem, candidate))[1] as f64
+        / f64::from(budget.thread_registers);
+    candidate.features[Feature::LongThread] = points.saturating_sub(SHORT_THREAD) as f64;
+    candidate.features[Feature::OverBudget] = if taken > NEAR_BUDGET { taken } else { 0.0 };
+if 2 * problem.least_bundles() * problem.tile_bytes > budget.shared_bytes as usize {
+candidate.features[Feature::ManyConflicts] = 0.0;
+candidate.features[Feature::OverBudget] *= LARGE_TILE_LENIENCE;
+}
+}
+
 impl Planner for Gpu {
     /// Where no timings guide the weights, kernels keep to the budget of what can be counted.
     fn strategies(&self, target: &Target) -> Strategies {
@@ -99,11 +122,9 @@ impl Planner for Gpu {
     fn judge(&self, problem: &Problem, candidate: &mut Candidate) -> bool {
         let (threads, bundles, held) =
             (candidate.threads, candidate.bundles, held_registers(problem, candidate));
-        conflicts::count(problem, candidate);
+        count_policies(problem, candidate);
         let features = &mut candidate.features;
         shape(problem, threads, bundles, features);
-        let points = candidate.points.iter().copied().max().unwrap_or(0);
-        features[Feature::LongThread] = points.saturating_sub(SHORT_THREAD) as f64;
         candidate.resident =
             occupy(problem, threads * bundles, held, bundles * problem.tile_bytes, features);
         candidate.effort = features.effort(&problem.target.costs);

@@ -17,15 +17,12 @@ const BUSY: f64 = 0.25;
 /// The registers of data that the feature `Pressure` counts as 1.
 const EASY_REGISTERS: f64 = 32.0;
 
-/// The share of a budget's registers past which an allocator is likely to exceed it.
-const NEAR_BUDGET: f64 = 0.9;
-
 /// Room for more workgroups than keep memory busy, by an eighth, would only force spills.
 const ENOUGH: f64 = 1.125;
 const RESIDENT: (usize, usize) = (3, 8);
 
 /// What an allocator takes for a thread with `held` registers of data: by choice, and if pressed.
-fn allocated(held: usize) -> [usize; 2] {
+pub(super) fn allocated(held: usize) -> [usize; 2] {
     [held * 3 / 2 + 32, held * 5 / 4 + 20]
 }
 
@@ -68,10 +65,10 @@ pub(super) fn occupy(
     let groups = fitting(ample).max(fitting(scarce).min(2)).max(1);
 
     let excess = (scarce as f64 / available_registers(problem, threads) as f64).max(1.0);
-    let taken = target.budget.map_or(0.0, |it| scarce as f64 / f64::from(it.thread_registers));
+
     let (wanted, pressure) = (BUSY * (4 * unit) as f64, (held as f64 / EASY_REGISTERS).max(1.0));
     features[Feature::Spill] = excess * excess - 1.0;
-    features[Feature::OverBudget] = if taken > NEAR_BUDGET { taken } else { 0.0 };
+
     features[Feature::Starved] = (1.0 - (groups * bytes) as f64 / wanted).max(0.0);
     features[Feature::FewWorkgroups] = 1.0 / groups as f64;
     features[Feature::Pressure] = pressure * pressure;

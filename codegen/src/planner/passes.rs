@@ -32,11 +32,10 @@ struct Radix {
 /// The instructions of a stage, from which those of any passes follow.
 pub(super) struct Work<'a> {
     stage: &'a Stage,
-    /// Those for each point: of its formula, of what lies between two passes, and of an exchange
-    /// whose every access has a conflict.
+    /// Those for each point: of its formula, and of what lies between two passes.
     formula: Features,
     between: Features,
-    conflict: Features,
+    /// What those two cost, and an exchange whose every access has a conflict.
     costs: [f64; 3],
     /// The divisors of its length, if it is a transform.
     lengths: Vec<usize>,
@@ -77,7 +76,7 @@ impl<'a> Work<'a> {
         let chosen =
             chosen.filter(|it| it.iter().copied().fold(1, usize::saturating_mul) == length);
         let costs = [&formula, &between, &conflict].map(|it| it.instructions(costs));
-        Self { stage, formula, between, conflict, costs, lengths, radices, chosen }
+        Self { stage, formula, between, costs, lengths, radices, chosen }
     }
 
     fn radix(&self, points: usize) -> &Radix {
@@ -96,7 +95,12 @@ impl<'a> Work<'a> {
 
     /// The cheapest radices with which no thread holds more than `most` points: the largest first,
     /// unless the banks want another to start. There are none if the stage transforms nothing.
-    pub fn cheapest(&self, threads: usize, most: usize) -> Option<Vec<usize>> {
+    pub fn cheapest(
+        &self,
+        threads: usize,
+        most: usize,
+        shuns_conflicts: bool,
+    ) -> Option<Vec<usize>> {
         if let Some(chosen) = &self.chosen {
             return chosen.iter().all(|&it| self.held(it, threads) <= most).then(|| chosen.clone());
         }
@@ -110,7 +114,9 @@ impl<'a> Work<'a> {
                     let (before, _) = best[position(length / radix.points)]?;
                     let held = Some(self.held(radix.points, threads)).filter(|&it| it <= most)?;
                     let per_point = match radix.points == length {
-                        true if self.starts_badly(radix, most) => formula + conflict,
+                        true if shuns_conflicts && self.starts_badly(radix, most) => {
+                            formula + conflict
+                        }
                         true => formula,
                         false => between,
                     };
@@ -136,26 +142,18 @@ impl<'a> Work<'a> {
     }
 
     /// Adds a thread's instructions with these radices, and gives the most points that it holds.
-    pub fn count(
-        &self,
-        radices: &[usize],
-        threads: usize,
-        most: usize,
-        features: &mut Features,
-    ) -> usize {
-        let Some(&first) = radices.first() else {
+    pub fn count(&self, radices: &[usize], threads: usize, features: &mut Features) -> usize {
+        if radices.is_empty() {
             let points = self.stage.points().div_ceil(threads);
             features.add(&self.formula, points as f64);
             return points;
-        };
+        }
         for (number, &radix) in radices.iter().enumerate() {
             let held = self.held(radix, threads);
             features.add(&self.radix(radix).codelet, (held / radix) as f64);
             features.add(if number == 0 { &self.formula } else { &self.between }, held as f64);
         }
-        if radices.iter().all(|&it| self.starts_badly(self.radix(it), most)) {
-            features.add(&self.conflict, self.held(first, threads) as f64);
-        }
+
         radices.iter().map(|&radix| self.held(radix, threads)).fold(0, usize::max)
     }
 }

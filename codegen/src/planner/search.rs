@@ -71,16 +71,30 @@ impl Search<'_> {
             None => self.planner.bundles(problem, threads),
         };
         counts.retain(|bundles| threads * bundles <= most);
-        let cheapest = || self.work.iter().map(|it| it.cheapest(threads, most_points)).collect();
-        let Some(radices): Option<Vec<Vec<usize>>> = counts.first().and_then(|_| cheapest()) else {
-            return Vec::new();
+        let cheapest = |shuns_conflicts: bool| -> Option<Vec<Vec<usize>>> {
+            counts.first()?;
+            self.work.iter().map(|it| it.cheapest(threads, most_points, shuns_conflicts)).collect()
         };
+        // Radices that meet bank conflicts may still be better than those of a further pass.
+        let ways = [true, false].into_iter().take(1 + usize::from(problem.strategies.thorough));
+        let mut ways = Vec::from_iter(ways.filter_map(cheapest));
+        ways.dedup();
+        ways.into_iter().flat_map(|radices| self.with_radices(threads, radices, &counts)).collect()
+    }
+
+    /// A candidate for each of these `counts` of bundles that can be taken.
+    fn with_radices(
+        &self,
+        threads: usize,
+        radices: Vec<Vec<usize>>,
+        counts: &[usize],
+    ) -> Vec<Candidate> {
+        let (problem, most) = (self.problem, self.problem.target.max_workgroup_size as usize);
         let mut features = Features::default();
         features[Feature::Thread] = 1.0;
         let passes = self.work.iter().zip(&radices);
-        let points = passes
-            .map(|(work, radices)| work.count(radices, threads, most_points, &mut features))
-            .collect();
+        let points =
+            passes.map(|(work, radices)| work.count(radices, threads, &mut features)).collect();
         let row = Candidate {
             threads,
             bundles: 1,
@@ -103,6 +117,6 @@ impl Search<'_> {
             (candidate.workgroup_size() <= most && self.planner.judge(problem, &mut candidate))
                 .then_some(candidate)
         };
-        counts.into_iter().filter_map(with_bundles).collect()
+        counts.iter().copied().filter_map(with_bundles).collect()
     }
 }

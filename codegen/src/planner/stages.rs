@@ -1,13 +1,16 @@
 //! Decides for each stage which thread takes which point, so that few values change threads.
 
-use fftsmith_optimizer::{Action, Fastest, FormulaStep, ITERATION, Knob, ScheduledKernel, Stage};
+use fftsmith_optimizer::{
+    Action, FIRST_INNER, Fastest, FormulaStep, Index, Knob, ScheduledKernel, Stage,
+};
 
 use super::coalescing::{adjacent, needs_detour};
 use super::family::Planner;
-use super::in_place;
-use super::occupancy::available_registers;
+use super::gpu::held_registers;
+use super::occupancy::{allocated, available_registers};
 use super::problem::{Candidate, Problem};
-use crate::dense::Dense;
+use super::{in_place, renumbering};
+
 use crate::plan::{Exchanges, KernelPlan, Ordering, Passes, Points, Spread, StagePlan};
 
 /// How a stage's results lie in the threads.
@@ -39,27 +42,28 @@ fn prefetch(problem: &Problem, candidate: &Candidate) -> Option<usize> {
     (fits && problem.frame.is_none()).then_some(distance)
 }
 
-/// The chiplets for which workgroups are renumbered, if neighbours may want the same cache lines.
-/// Those that each run through their own rows of every large array do not.
-fn chiplets(problem: &Problem) -> Option<usize> {
-    let Problem { kernel, target, .. } = *problem;
-    let shares_lines = |stage: &Stage| {
-        let loads = stage.steps.iter().filter_map(|(step, _)| match step {
-            FormulaStep::Load(_, offset) => Some(offset),
-            _ => None,
-        });
-        let stores = if let Action::Store(stores) = &stage.action { &stores[..] } else { &[] };
-        let mut offsets = loads.chain(stores.iter().map(|it| &it.offset));
-        offsets.any(|it| {
-            it.variables() << (64 - ITERATION) != 0 && Dense::of(it, kernel, stage).is_none()
-        })
-    };
-    let is_wanted = problem
-        .choices
-        .get(Knob::Renumbering)
-        .unwrap_or_else(|| kernel.stages.iter().any(shares_lines));
-    (target.chiplets > 1 && is_wanted && problem.frame.is_none())
-        .then_some(target.chiplets as usize)
+/// The axis along which a point of a stage and its mirror image recall the same two elements, if
+/// the `threads` of so many `rows` can take such pairs with few points to spare.
+fn mirror_axis(stage: &Stage, rows: usize, threads: usize) -> Option<usize> {
+    let recalls = Vec::from_iter(stage.steps.iter().filter_map(|(step, _)| match step {
+        FormulaStep::Recall(earlier, at) => Some((earlier, at.clone())),
+        _ => None,
+    }));
+    (0..stage.shape.len()).find(|&axis| {
+        let reflected = |variable: usize| {
+            let extent = stage.shape[variable - FIRST_INNER];
+            let own = Index::variable(variable, extent);
+            if variable == FIRST_INNER + axis { -&own + (extent - 1) } else { own }
+        };
+        let has_image = |(earlier, at): &(&usize, Vec<Index>)| {
+            let image = Vec::from_iter(at.iter().map(|it| it.substitute(&reflected)));
+            image != *at && recalls.contains(&(earlier, image))
+        };
+        let (extent, others) = (stage.shape[axis], rows * stage.points() / stage.shape[axis]);
+        let points =
+            2 * (extent / 2 * others).div_ceil(threads) + extent % 2 * others.div_ceil(threads);
+        4 * points <= 5 * (rows * stage.points()).div_ceil(threads) && recalls.iter().any(has_image)
+    })
 }
 
 /// The whole plan of the candidate that has won.
@@ -74,12 +78,13 @@ pub(super) fn complete(
         (candidate.workgroup_size(), planner.exchange_room(target, candidate.resident));
     let ordering = || {
         let available = available_registers(problem, threads);
-        let wanted = target
-            .budget
-            .map_or(available_registers(problem, threads * candidate.resident), |it| {
-                it.thread_registers as usize
-            });
-        Ordering { wanted: wanted.min(problem.registers), available }
+        let resident = available_registers(problem, threads * candidate.resident);
+        let wanted =
+            target.budget.map_or(resident, |it| resident.min(it.thread_registers as usize));
+        // Between two transforms a thread also holds the factors that it has loaded.
+        let held = held_registers(problem, candidate);
+        let least = allocated(if kernel.lengths().count() > 1 { held * 3 / 2 } else { held })[1];
+        Ordering { wanted: wanted.min(problem.registers), available, least }
     };
     KernelPlan {
         threads,
@@ -98,7 +103,7 @@ pub(super) fn complete(
         twiddles: strategies.twiddles,
         ordering: strategies.ordering.then(ordering),
         prefetch: prefetch(problem, candidate),
-        chiplets: chiplets(problem),
+        chiplets: renumbering::chiplets(problem, candidate),
     }
 }
 
@@ -150,7 +155,12 @@ impl Walk<'_> {
         };
         match (0..number).rev().find(suits) {
             Some(earlier) => (Points::Of(earlier), self.results[earlier].spread),
-            None => (Points::Spread(spread), spread),
+            None => {
+                let Candidate { threads, bundles, .. } = *self.candidate;
+                let rows = if spread == Spread::Flat(direction) { bundles } else { 1 };
+                let axis = mirror_axis(stage, rows, rows * threads);
+                (axis.map_or(Points::Spread(spread), |axis| Points::Mirrored(spread, axis)), spread)
+            }
         }
     }
 

@@ -4,6 +4,7 @@ use fftsmith_ir::{Feature, Features};
 use fftsmith_optimizer::number::gcd;
 use fftsmith_optimizer::{Action, Fastest, FormulaStep, Index, Kind, Stage, Tally};
 
+use super::passes::has_columns;
 use super::problem::{Candidate, Problem, dtype, point_registers};
 
 /// Memory moves in sectors, of which a cache line has this many.
@@ -79,8 +80,11 @@ fn count_exchanges(
         |index: &Index| index.terms().iter().any(|it| matches!(it.0.kind(), Kind::Lookup(..)));
     let points = stage.points() as f64;
     for (_, dtype) in recalls.clone().filter(|it| it.0.iter().any(is_looked_up)) {
-        // Threads of different rows look up the same positions.
-        let scattered = candidate.threads.min(wave) as f64 / wave as f64;
+        // Threads of different rows look up the same positions. Those of one row that the banks
+        // serve together collide, the first few most.
+        let together = (4 * problem.target.shared_banks as usize / dtype.size()).max(2);
+        let scattered =
+            ((candidate.threads.min(together) - 1) as f64 / (together - 1) as f64).sqrt();
         Tally::new(features, dtype, points).moves(Feature::Gather, scattered);
     }
     let stays = recalls.clone().count() <= 1
@@ -129,8 +133,15 @@ pub(super) fn count(problem: &Problem, candidate: &Candidate) -> Features {
         exchanges += count_exchanges(problem, candidate, number, &mut row);
         exchanges += candidate.radices[number].len().saturating_sub(1);
     }
-    exchanges += usize::from(row[Feature::Detour] > 0.0);
+    exchanges +=
+        usize::from(row[Feature::Detour] > 0.0) + candidate.sweeps.iter().flatten().count();
     row[Feature::TornTraffic] = row[Feature::TornStore];
+    row[Feature::Detoured] = row[Feature::Detour];
+    let half = target.wave_size as usize / 2;
+    let is_odd = !candidate.threads.is_multiple_of(half) && !half.is_multiple_of(candidate.threads);
+    if is_odd && candidate.bundles > 1 && !has_columns(kernel) {
+        row[Feature::OddRows] = row[Feature::Exchange];
+    }
     let (size, wave) = (candidate.workgroup_size(), target.wave_size as usize);
     let rows = candidate.bundles as f64;
     row[Feature::Life] = 1.0 / rows;
@@ -156,6 +167,7 @@ pub(super) fn count(problem: &Problem, candidate: &Candidate) -> Features {
         [Feature::Single, Feature::Double, Feature::Integer, Feature::Access, Feature::Exchange];
     all[Feature::Code] =
         instructions.iter().map(|&it| row[it]).sum::<f64>() / candidate.threads as f64 / 1000.0;
+    Feature::POLICIES.into_iter().chain([Feature::Conflicts]).for_each(|it| all[it] = row[it]);
     count_demands(problem, candidate, &mut all);
     all
 }

@@ -7,9 +7,20 @@
 use super::Feature::{self, *};
 use super::{Costs, DEMANDS, Features, MEMORY, WAITS};
 
-const ARITHMETIC: &[Feature] = &[Single, Double, Integer, Butterfly, Thread, Detour, Sweep];
-const MOVES: &[Feature] =
-    &[Access, Exchange, Twiddle, PartialLine, TornStore, Ragged, Gather, SplitExchange, ExtraLines];
+const ARITHMETIC: &[Feature] =
+    &[Single, Double, Integer, Butterfly, Thread, Detour, Detoured, Sweep];
+const MOVES: &[Feature] = &[
+    Access,
+    Exchange,
+    Twiddle,
+    PartialLine,
+    TornStore,
+    Ragged,
+    Gather,
+    SplitExchange,
+    ExtraLines,
+    OddRows,
+];
 
 /// The thousands of instructions that a compute unit's cache holds.
 const CACHED_CODE: f64 = 4.0;
@@ -19,6 +30,12 @@ fn excess(x: f64, width: f64) -> f64 {
     (x + (x * x + width * width).sqrt()) / 2.0
 }
 
+impl Feature {
+    /// Those that keep a kernel to its target's budget. Each weight is the share of the duration that
+    /// is given up for that.
+    pub const POLICIES: [Self; 4] = [Barrier, OverBudget, LongThread, ManyConflicts];
+}
+
 impl Features {
     /// The four times, where the counts are those of the whole launch. The code is `bloat` times as
     /// slow for its size.
@@ -26,11 +43,14 @@ impl Features {
         let of = |feature| self[feature] * costs[feature];
         let spilled = excess(self.weighed(DEMANDS, costs) - 1.0, 0.06);
         let stalls = costs[Spilled] * spilled + of(Tightness) + of(FewWaves);
-        let slowdown = (1.0 + stalls) * (1.0 + self[IdleLanes]);
+        let slowdown = (1.0 + stalls) * (1.0 + self[IdleLanes]) * (1.0 + of(UnevenWaves));
         let arithmetic = costs[ArithmeticTime] * self.weighed(ARITHMETIC, costs) * slowdown * bloat;
-        let moves =
-            costs[MoveTime] * self.weighed(MOVES, costs) * slowdown * (1.0 + of(FullShared));
-        let memory = self.weighed(MEMORY, costs);
+        let moves = costs[MoveTime]
+            * self.weighed(MOVES, costs)
+            * slowdown
+            * (1.0 + of(FullShared) + of(Conflicts));
+        let starved = costs[FewLoads] * self[FewWaves] + costs[NarrowCache] * self[FullShared];
+        let memory = self.weighed(MEMORY, costs) * (1.0 + starved);
         let lives = (costs[Serial] * (arithmetic + moves) + self.weighed(WAITS, costs))
             * self[FewWorkgroups];
         let idle = 1.0 + self[IdleUnits];
@@ -42,11 +62,12 @@ impl Features {
         let [code, lone] = [Code, LoneCode].map(|it| legs.clone().map(|leg| leg[it]).sum::<f64>());
         let uncached = costs[UncachedCode] * excess(code - CACHED_CODE, 1.0);
         let bloat = 1.0 + costs[Code] * code + costs[LoneCode] * lone + uncached;
-        let (mut sums, mut launches) = ([0.0; 4], 0.0);
+        let (mut sums, mut launches, mut policies) = ([0.0; 4], 0.0, 1.0);
         for leg in legs {
             sums.iter_mut().zip(leg.bounds(costs, bloat)).for_each(|(sum, time)| *sum += time);
             launches += leg[Launch] * costs[Launch];
+            policies += leg.weighed(&Feature::POLICIES, costs);
         }
-        sums.iter().map(|time| time * time).sum::<f64>().sqrt() + launches
+        sums.iter().map(|time| time * time).sum::<f64>().sqrt() * policies + launches
     }
 }

@@ -47,11 +47,11 @@ impl ExtentClass {
             dag.nodes[input].shape.iter().map(within_item).fold(1, u64::saturating_mul)
         };
         let is_small = dag.inputs.iter().map(elements).all(|it| it <= SMALL_ITEM);
-        let [short, _, long] = LADDER;
+        let [.., long] = LADDER;
         let class = |(&value, role): (&Option<u64>, &ExtentRole)| match value {
             Some(_) if role.is_batch => Self::ANY,
             Some(value) if !is_small => Self::among(value, &LADDER, role.is_real_row),
-            Some(value) if role.is_reduced => Self::among(value, &[short, long], false),
+            Some(value) if role.is_reduced => Self::among(value, &LADDER, false),
             Some(value) => Self::among(value, &[long], false),
             None => Self::ANY,
         };

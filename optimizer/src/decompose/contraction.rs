@@ -7,7 +7,7 @@
 //! The sum over `s` is a reduction like any other.
 
 use egg::Id;
-use fftsmith_dsl::model::Binary;
+use fftsmith_dsl::model::{Binary, Unary};
 
 use crate::index::Index;
 use crate::machine::Machine;
@@ -34,6 +34,21 @@ fn in_chains(terms: &mut Terms, operands: [Id; 2], axis: usize, chain: usize) ->
     if steps.as_const() == Some(1) { sum } else { terms.add(Op::Reduce(Fold::Sum, axis), &[sum]) }
 }
 
+/// Whether `x` is the elements of a shared value, perhaps rearranged or conjugated.
+fn is_exactly_shared(terms: &Terms, x: Id) -> bool {
+    let passes_on = |node: &Node| {
+        matches!(node.op, Op::View(_) | Op::Move(_) | Op::Pointwise(Pointwise::Unary(Unary::Conj)))
+            && is_exactly_shared(terms, node.args[0])
+    };
+    terms.is_shared(x) || terms.ways(x).first().is_some_and(passes_on)
+}
+
+/// An operand that is held for its many uses can be loaded instead, if another kernel stores it.
+fn without_hold(terms: &Terms, x: Id) -> Id {
+    let held = terms.ways(x).iter().find(|it| it.op == Op::Hold).map(|it| it.args[0]);
+    held.filter(|&it| is_exactly_shared(terms, it)).unwrap_or(x)
+}
+
 pub(super) fn apply(terms: &mut Terms, node: &Node, _: &Machine) -> Vec<Id> {
     let (Op::Dot, &[a, b]) = (&node.op, &node.args[..]) else { return Vec::new() };
     let axis = terms.shape(a).len() - 1;
@@ -45,5 +60,7 @@ pub(super) fn apply(terms: &mut Terms, node: &Node, _: &Machine) -> Vec<Id> {
         }
         None => longest,
     };
-    vec![in_chains(terms, [a, b], axis, chain)]
+    let mut operands = vec![[a, b], [a, b].map(|it| without_hold(terms, it))];
+    operands.dedup();
+    operands.into_iter().map(|it| in_chains(terms, it, axis, chain)).collect()
 }

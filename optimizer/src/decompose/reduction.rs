@@ -32,6 +32,13 @@ const LONGEST_LOOP: i64 = 1 << 20;
 /// The most terms of a loop whose length is named, unless other loops fill the device.
 const LONGEST_NAMED_LOOP: i64 = 512;
 
+/// The same on a CPU, whose few cores are busy with a few dozen loops.
+const LONGEST_NAMED_LOOP_OF_A_CORE: i64 = 4096;
+
+/// Loops over costly terms fill the device so many times, so that it idles for only a small share of
+/// the time while the last ones end.
+const ROUNDS: usize = 4;
+
 /// As many parts as fill a wave of any size.
 const FEW_PARTS: usize = 64;
 
@@ -73,9 +80,15 @@ fn is_partial(terms: &Terms, x: Id) -> bool {
 /// Whether one loop for each result is accurate and parallel enough, whatever the extents are.
 fn suits_one_loop(terms: &Terms, x: Id, axis: usize, machine: &Machine) -> bool {
     let n = terms.extent(x, axis);
-    let longest = if n.as_const().is_some() { LONGEST_LOOP } else { LONGEST_NAMED_LOOP };
-    n.bounds().1 <= longest
-        || results(terms, x, axis).bounds().0 >= loops_for_device(machine) as i64
+    let fewest_results = results(terms, x, axis).bounds().0;
+    let longest = match n.as_const() {
+        Some(_) => LONGEST_LOOP,
+        None if machine.target.wave_size == 1 && fewest_results >= FEW_PARTS as i64 => {
+            LONGEST_NAMED_LOOP_OF_A_CORE
+        }
+        None => LONGEST_NAMED_LOOP,
+    };
+    n.bounds().1 <= longest || fewest_results >= loops_for_device(machine) as i64
 }
 
 pub(super) fn serial(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
@@ -101,18 +114,20 @@ fn in_steps(terms: &mut Terms, x: Id, fold: Fold, axis: usize, count: &Index) ->
     terms.in_pairs(fold, elements)
 }
 
-/// `x` with `remaining` elements on `axis`, each from `radix` of them.
+/// `x` with `remaining` elements on `axis`, each from `radix` of them. Those are neighbours where
+/// threads take turns, and far apart where the threads of a wave should load neighbours.
 fn combined(
     terms: &mut Terms,
     x: Id,
-    fold: Fold,
-    axis: usize,
-    radix: usize,
-    remaining: usize,
+    (fold, axis): (Fold, usize),
+    [radix, remaining]: [usize; 2],
+    machine: &Machine,
 ) -> Id {
     let x = filled(terms, x, fold, axis, (radix * remaining).into());
-    let level =
-        (0..radix).map(|part| terms.gather(x, axis, remaining, |i| i + part * remaining)).collect();
+    let [step, apart] = if machine.target.wave_size == 1 { [radix, 1] } else { [1, remaining] };
+    let level = (0..radix)
+        .map(|part| terms.gather(x, axis, remaining, |i| i * step + part * apart))
+        .collect();
     terms.in_pairs(fold, level)
 }
 
@@ -131,10 +146,10 @@ fn is_cheap(terms: &Terms, x: Id) -> bool {
     false
 }
 
-pub(super) fn formula(terms: &mut Terms, node: &Node, _: &Machine) -> Vec<Id> {
+pub(super) fn formula(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
     let Some((x, fold, axis, n)) = parts(terms, node) else { return Vec::new() };
     let n = n.as_usize().filter(|&n| (2..=FORMULA_TERMS).contains(&n) && is_cheap(terms, x));
-    Vec::from_iter(n.map(|n| combined(terms, x, fold, axis, n, 1)))
+    Vec::from_iter(n.map(|n| combined(terms, x, (fold, axis), [n, 1], machine)))
 }
 
 pub(super) fn tree(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
@@ -143,7 +158,7 @@ pub(super) fn tree(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id>
     let Some(n) = n.as_usize().filter(fits) else { return Vec::new() };
     let remaining = n.div_ceil(TREE_RADIX);
     let radix = n.div_ceil(remaining);
-    let level = combined(terms, x, fold, axis, radix, remaining);
+    let level = combined(terms, x, (fold, axis), [radix, remaining], machine);
     let held = terms.add(Op::Hold, &[level]);
     vec![if remaining == 1 { held } else { terms.add(node.op.clone(), &[held]) }]
 }
@@ -193,7 +208,8 @@ pub(super) fn in_named_parts(terms: &mut Terms, node: &Node, machine: &Machine) 
     // The parts of the last axis are neighbours in memory, and should fill a cache line.
     let is_last = terms.shape(x)[axis + 1..].iter().all(|it| it.as_const() == Some(1));
     let line = machine.run_bytes / terms.dtype(x).size();
-    let for_device = Index::from(loops_for_device(machine)).quotient(results(terms, x, axis));
+    let loops = loops_for_device(machine) * if is_cheap(terms, x) { 1 } else { ROUNDS };
+    let for_device = Index::from(loops).quotient(results(terms, x, axis));
     let most = LONGEST_NAMED_LOOP * LONGEST_NAMED_LOOP;
     let wanted = for_device.lesser(most).greater(if is_last { line } else { 1 });
     let count = n.quotient(SHORTEST_PART).lesser(wanted).greater(1);

@@ -147,7 +147,7 @@ fn in_order(terms: &Terms, roots: impl Iterator<Item = Id>, machine: &Machine) -
 }
 
 impl Classes {
-    /// Without `fuse`, every value of the simplest term rests in memory.
+    /// Without `fuse`, the values of the simplest term rest in memory.
     pub fn new(simplest: &Simplest, rewrites: &[Rewrite], machine: &Machine, fuse: bool) -> Self {
         let terms = &simplest.terms;
         let find = |class: Id| terms.egraph.find(class);
@@ -221,7 +221,19 @@ impl Classes {
             marked[class] |= whole || args.iter().any(grows);
             args.iter().for_each(|&arg| marked[arg] |= whole);
             args.iter().for_each(|&arg| users[arg] += 1);
-            self.all[class].stored |= !self.fuse || matches!(node.op, Op::Scatter { .. });
+            // Without fusion a value is stored for the next node of the graph, but the formula with which
+            // a node prepares its own operand, such as the pairs of an `argmax`, is not.
+            let is_step = |arg: &Class| {
+                arg.origin == self.all[class].origin
+                    && !arg.costly
+                    && arg.nodes.iter().all(|it| matches!(it.op, Op::Pointwise(_)))
+            };
+            let handed = Vec::from_iter(
+                args.iter().copied().filter(|&arg| !self.fuse && !is_step(&self.all[arg])),
+            );
+            handed.into_iter().for_each(|arg| self.all[arg].stored = true);
+            self.all[class].stored |= matches!(node.op, Op::Scatter { .. })
+                || !self.fuse && self.outputs.contains(&Some(class));
             if let Op::Gather(_) = node.op {
                 self.all[args[0]].stored = true;
             }

@@ -34,6 +34,10 @@ const BUSY_WAVES: usize = 4;
 /// The points that a thread usually has of a row's largest tile.
 const THREAD_POINTS: usize = 16;
 
+/// Rows leave the order of memory only if that saves this share of the traffic, since workgroups that
+/// are far apart share no pages.
+const WORTH_TURNING: f64 = 0.05;
+
 /// The operations of an index that hide in an access: a base and an offset.
 const FREE_INDEX_WEIGHT: u32 = 2;
 
@@ -321,6 +325,7 @@ impl Estimate {
         model.loads = block.map(|it| it.loads).or(panel.as_ref().map(|it| it.loads)).unwrap_or(1.0);
         let (accesses, instructions) = (model.accesses(), model.instructions());
 
+        let fresh: f64 = accesses.iter().map(|it| it.fresh).sum();
         let mut grids: Vec<Vec<usize>> = Vec::new();
         for access in accesses.iter().rev() {
             let mut grid = natural.clone();
@@ -329,7 +334,8 @@ impl Estimate {
             // Rows that want the same part of a large array may follow each other instead.
             let mut turned = grid.clone();
             turned.sort_by_key(|&variable| {
-                access.missed(&grid, machine) > 0.0 && !access.moves_with(variable)
+                access.missed(&grid, machine) > WORTH_TURNING * fresh
+                    && !access.moves_with(variable)
             });
             for grid in [grid, turned] {
                 if !grids.contains(&grid) {

@@ -59,6 +59,14 @@ impl Job {
         room.saturating_sub(self.draft.reads.iter().map(table).sum())
     }
 
+    /// The time by which its estimate is shorter for what it takes over.
+    pub(super) fn handed_saving(&self, machine: &Machine) -> f64 {
+        let mut features = self.estimate.features.clone();
+        features[Feature::Streamed] += std::mem::take(&mut features[Feature::Relayed]);
+        features[Feature::RelayedFull] = 0.0;
+        features.time(&machine.target.costs) - self.estimate.time
+    }
+
     /// Counts its loads of `class` as relayed, if they keep to the slabs that `producer` stores. They
     /// never reach memory either, since it overwrites or discards them.
     pub(super) fn take_over(

@@ -16,7 +16,9 @@ impl Placer<'_> {
         while later < kernels.len() {
             let tried = self.partners(&kernels, later).into_iter().filter_map(|earlier| {
                 let both = self.join(&kernels, earlier, later)?;
-                Some((kernels[earlier].cost + kernels[later].cost - both.cost, earlier, both))
+                // The relay that each of them counts on may never form, and a join saves more.
+                let cost = |it: &Best| it.cost + it.job.handed_saving(self.machine);
+                Some((cost(&kernels[earlier]) + cost(&kernels[later]) - cost(&both), earlier, both))
             });
             match tried.filter(|it| it.0 > 0.0).max_by(|a, b| a.0.total_cmp(&b.0)) {
                 Some((_, earlier, both)) => {
