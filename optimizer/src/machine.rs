@@ -29,6 +29,14 @@ pub fn lanes(target: &Target, dtype: DType) -> usize {
     (target.vector_bytes as usize / arithmetic(dtype, false).size()).max(1)
 }
 
+/// The most bytes of values that one workgroup can hold.
+pub fn capacity(target: &Target) -> usize {
+    let in_registers =
+        target.costs[Feature::TileRegisters] * 4.0 * f64::from(target.unit_registers);
+    let in_shared = target.costs[Feature::TileShared] * f64::from(target.shared_bytes);
+    in_registers.min(in_shared) as usize
+}
+
 /// Whether codelets can transform this length.
 pub(crate) fn is_smooth(n: usize) -> bool {
     prime_factors(n).iter().all(|&prime| prime <= LARGEST_PRIME_RADIX)
@@ -61,10 +69,7 @@ pub(crate) struct Machine {
 impl Machine {
     /// For a plan whose inputs have these shapes.
     pub fn new(target: &Target, inputs: &[Shape], call: CallClass, choices: &Choices) -> Self {
-        let in_registers =
-            target.costs[Feature::TileRegisters] * 4.0 * f64::from(target.unit_registers);
-        let in_shared = target.costs[Feature::TileShared] * f64::from(target.shared_bytes);
-        let capacity = in_registers.min(in_shared) as usize;
+        let capacity = capacity(target);
         let relays = choices.get(Knob::Relays).unwrap_or(true);
         let can_grow = |extent: &Index| extent.terms().iter().any(|it| !is_limited(it.0.kind()));
         let is_inner =

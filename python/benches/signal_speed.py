@@ -75,7 +75,7 @@ def main() -> None:
             raise SystemExit(f"{name} differs from CuPy's by {error:.1e}")
         ours, theirs = map(milliseconds, calls)
         speeds.append(theirs / ours)
-        shapes = ", ".join(f"`{it.dtype}` {' × '.join(map(str, it.shape))}" for it in arrays)  # noqa: RUF001
+        shapes = ", ".join(f"`{it.dtype}` {' × '.join(map(str, it.shape))}" for it in arrays)
         print(f"| `{name}` | {shapes} | {ours:.2f} | {theirs:.2f} | {speeds[-1]:.1f} |", flush=True)
     print(f"\ngeometric mean {statistics.geometric_mean(speeds):.2f}, worst {min(speeds):.2f}")
 

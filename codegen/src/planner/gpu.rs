@@ -82,10 +82,10 @@ pub(super) fn count_policies(problem: &Problem, candidate: &mut Candidate) {
         / f64::from(budget.thread_registers);
     candidate.features[Feature::LongThread] = points.saturating_sub(SHORT_THREAD) as f64;
     candidate.features[Feature::OverBudget] = if taken > NEAR_BUDGET { taken } else { 0.0 };
-if 2 * problem.least_bundles() * problem.tile_bytes > budget.shared_bytes as usize {
-candidate.features[Feature::ManyConflicts] = 0.0;
-candidate.features[Feature::OverBudget] *= LARGE_TILE_LENIENCE;
-}
+    if 2 * problem.least_bundles() * problem.tile_bytes > budget.shared_bytes as usize {
+        candidate.features[Feature::ManyConflicts] = 0.0;
+        candidate.features[Feature::OverBudget] *= LARGE_TILE_LENIENCE;
+    }
 }
 
 impl Planner for Gpu {

@@ -2,7 +2,7 @@
 //! [duration](Features::duration), and so also chooses its rows and how many workgroups share a unit.
 
 use fftsmith_ir::{Feature, Features, Target};
-use fftsmith_optimizer::{KernelKnob, Knob};
+use fftsmith_optimizer::{KernelKnob, Knob, capacity};
 
 use super::family::Planner;
 use super::gpu::{Gpu, count_policies, held_registers};
@@ -112,15 +112,14 @@ impl Planner for Timed {
         let is_open = problem.choices.get::<usize>(Knob::Runs).is_none();
         let least =
             if is_open && totals::has_only_plain_runs(problem) { least.div_ceil(2) } else { least };
-        let held_bytes =
-            target.costs[Feature::TileRegisters] * 4.0 * f64::from(target.unit_registers);
+
         let suits = |&bundles: &usize| {
             let size = bundles * threads;
             bundles >= least
                 && bundles < 2 * problem.all_bundles
                 && 4 * size > 3 * target.wave_size as usize
                 && problem.has_room_for(bundles)
-                && (bundles == least || (bundles * problem.tile_bytes) as f64 <= held_bytes)
+                && (bundles == least || bundles * problem.tile_bytes <= capacity(target))
         };
         let counts = (0..=MOST_ROWS.ilog2()).flat_map(|power| [1 << power, 3 << power]);
         let mut counts = Vec::from_iter(counts.filter(|&it| it <= MOST_ROWS).filter(suits));

@@ -164,10 +164,9 @@ pub(super) fn tree(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id>
 }
 
 /// `x` with `axis` as two, the steps of a loop and `count` parts.
-fn dealt(terms: &mut Terms, x: Id, fold: Fold, axis: usize, count: &Index) -> Id {
-    let steps = (terms.extent(x, axis) + count - 1).quotient(count);
-    let x = filled(terms, x, fold, axis, &steps * count);
-    terms.reshape(x, axis..axis + 1, &[steps, count.clone()])
+fn dealt(terms: &mut Terms, x: Id, fold: Fold, axis: usize, [steps, count]: [Index; 2]) -> Id {
+    let x = filled(terms, x, fold, axis, &steps * &count);
+    terms.reshape(x, axis..axis + 1, &[steps, count])
 }
 
 /// The result of one loop for each part, where `x` has been dealt out.
@@ -192,7 +191,7 @@ pub(super) fn in_parts(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec
     let mut counts = Vec::from_iter(counts.into_iter().filter(|&it| it > 1 && 4 * it <= n));
     counts.dedup();
     let deal = |count: usize| {
-        let x = dealt(terms, x, fold, axis, &count.into());
+        let x = dealt(terms, x, fold, axis, [n.div_ceil(count).into(), count.into()]);
         let x = of_parts(terms, x, fold, axis);
         terms.add(Op::Reduce(fold, axis), &[x])
     };
@@ -212,8 +211,14 @@ pub(super) fn in_named_parts(terms: &mut Terms, node: &Node, machine: &Machine) 
     let for_device = Index::from(loops).quotient(results(terms, x, axis));
     let most = LONGEST_NAMED_LOOP * LONGEST_NAMED_LOOP;
     let wanted = for_device.lesser(most).greater(if is_last { line } else { 1 });
+    // Loops that are known to be short need less care for their rounding errors.
+    let is_short = n.bounds().1 <= most * LONGEST_NAMED_LOOP;
+    let wanted =
+        if is_short { wanted.greater(n.ceiling(LONGEST_NAMED_LOOP as usize)) } else { wanted };
     let count = n.quotient(SHORTEST_PART).lesser(wanted).greater(1);
-    let x = dealt(terms, x, fold, axis, &count);
+    let steps = (&n + &count - 1).quotient(&count);
+    let steps = if is_short { steps.lesser(LONGEST_NAMED_LOOP) } else { steps };
+    let x = dealt(terms, x, fold, axis, [steps, count.clone()]);
     let mut x = of_parts(terms, x, fold, axis);
     if count.bounds().1 > LONGEST_NAMED_LOOP {
         x = fewer(terms, x, fold, axis);

@@ -8,6 +8,9 @@ use crate::schedule::{FIRST_INNER, ITERATION};
 /// An array of more bytes than this for each unit leaves the caches before a stream comes round.
 const KEPT_BYTES: f64 = 65_536.0;
 
+/// One cache for the whole device serves loads that are so many times farther apart.
+const SHARED_CACHE: f64 = 3.0;
+
 /// Memory moves in sectors, of which a cache line has this many.
 const SECTORS: f64 = 4.0;
 
@@ -30,8 +33,7 @@ pub(super) struct Access {
     pub repeated: f64,
     /// The bytes of the array, if it is loaded.
     pub array: f64,
-    /// The most bytes between two of its loads for one point, where that varies with the row. Rows
-    /// that far apart load the same elements.
+    /// The most bytes that are loaded between two rows which load the same elements.
     pub reach: f64,
     /// The variables that move it, with stride in bytes and extent, shortest stride first.
     pub axes: Vec<(usize, f64, f64)>,
@@ -65,8 +67,9 @@ impl Access {
     /// Adds its traffic in workgroups of `rows` rows.
     pub fn count(&self, features: &mut Features, grid: &[usize], rows: usize, machine: &Machine) {
         let streams = grid.last().is_some_and(|&last| self.moves_with(last));
-        // One cache for the whole device is large enough for any reach that has been timed.
-        let missed = match machine.target.chiplets > 1 && self.reach > kept_bytes(machine) {
+        let room =
+            kept_bytes(machine) * if machine.target.chiplets > 1 { 1.0 } else { SHARED_CACHE };
+        let missed = match self.reach > room {
             true => self.repeated,
             false if streams => self.missed(grid, machine),
             false => 0.0,

@@ -192,11 +192,14 @@ impl Model<'_> {
             access.fresh += fresh * access.element;
             access.repeated += (points - fresh) * access.element;
             access.array = elements * access.element;
-            if known.is_some() && self.machine.target.chiplets > 1 {
+            if known.is_some() {
                 let apart = (offset - &seen[number].3).at(&self.tiling.tiles[read.stage].position);
                 let (low, high) =
                     apart.filter(|atom, _| atom.variables() >> ITERATION == 0).bounds();
-                let reach = elements.min((high as f64 - low as f64) / 2.0);
+                // Between two columns lie those of all rows of the grid in between.
+                let is_column = access.axes.first().is_some_and(|axis| axis.0 < ITERATION);
+                let height = if is_column { self.tiling.tiles[read.stage].points() } else { 1 };
+                let reach = elements.min((high as f64 - low as f64) / 2.0 * height as f64);
                 access.reach = access.reach.max(reach * access.element);
             }
         }
