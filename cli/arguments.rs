@@ -35,6 +35,9 @@ pub enum Command {
         /// The plan file
         plan: PathBuf,
     },
+    /// Write the plan that gives the gradients of a plan's inputs
+    #[command(after_help = help::GRADIENT)]
+    Gradient(Gradient),
     /// Compile plans ahead of time into one file; needs no GPU
     #[command(after_help = help::PACK)]
     Pack(Pack),
@@ -108,6 +111,18 @@ pub struct Explain {
     /// Draw the graph with its kernels, for Graphviz
     #[arg(long, conflicts_with = "json")]
     pub dot: bool,
+}
+
+#[derive(Args)]
+pub struct Gradient {
+    /// The plan file
+    pub plan: PathBuf,
+    /// An input whose gradient is wanted [default: all of a floating-point type]
+    #[arg(short, long = "input", value_name = "NAME")]
+    pub inputs: Vec<String>,
+    /// The plan file to write [default: standard output]
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
 }
 
 #[derive(Args)]

@@ -6,6 +6,7 @@ pub mod compile;
 pub mod completions;
 pub mod devices;
 pub mod explain;
+pub mod gradient;
 pub mod pack;
 pub mod run;
 pub mod selftest;

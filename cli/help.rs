@@ -28,6 +28,14 @@ pub const HASH: &str = "\
 Examples:
   fftsmith hash filter.json";
 
+pub const GRADIENT: &str = "\
+The new plan takes the plan's inputs, and then `grad_y` for each floating-point output `y`. It gives
+`grad_x` for each input `x` that is asked for.
+
+Examples:
+  fftsmith gradient filter.json --out backward.json
+  fftsmith gradient filter.json --input h";
+
 pub const PACK: &str = "\
 Examples:
   fftsmith pack filter.json --target gfx90a gfx942 sm_90 --out filter.pack

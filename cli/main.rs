@@ -20,7 +20,7 @@ use fftsmith::__private::parsed_variable;
 
 use crate::arguments::Command;
 use crate::commands::{
-    bench, cache, compile, completions, devices, explain, pack, run, selftest, tune,
+    bench, cache, compile, completions, devices, explain, gradient, pack, run, selftest, tune,
 };
 use crate::error::Error;
 use crate::files::plan_file::PlanFile;
@@ -53,6 +53,7 @@ fn execute(command: &Command) -> Result<(), Error> {
         Command::Run(arguments) => run::run(arguments),
         Command::Compile(arguments) => compile::compile(arguments),
         Command::Explain(arguments) => explain::explain(arguments),
+        Command::Gradient(arguments) => gradient::gradient(arguments),
         Command::Pack(arguments) => pack::pack(arguments),
         Command::Cache(arguments) => cache::cache(arguments),
         Command::Bench(arguments) => bench::bench(arguments),

@@ -5,6 +5,7 @@ mod choices;
 mod corners;
 mod fusion;
 mod generator;
+mod gradients;
 mod graphs;
 mod harness;
 mod identities;

@@ -39,6 +39,17 @@ pub fn specialise(graph: &Graph, values: &[Option<u64>]) -> Result<Graph, GraphE
 }
 
 impl Draft {
+    /// Declares the inputs of a graph in an empty draft, and gives them with its extents.
+    pub(crate) fn inputs_of(
+        &mut self,
+        graph: &Graph,
+    ) -> Result<(Vec<usize>, Vec<Size>), GraphError> {
+        let inputs =
+            graph.inputs().iter().map(|port| self.input(&port.name, port.dtype, &port.shape));
+        let inputs = inputs.collect::<Result<_, _>>()?;
+        Ok((inputs, (0..self.typed.extents.len()).map(Size::extent).collect()))
+    }
+
     /// Applies a graph to arguments, which must have the types and shapes of its inputs.
     pub(crate) fn inline(&mut self, graph: &Graph, args: &[Arg]) -> Result<Vec<usize>, GraphError> {
         let dag = dag(graph);
@@ -129,7 +140,7 @@ impl Draft {
     }
 
     /// States again the calls that a graph's outputs need, and gives those outputs.
-    fn restate(
+    pub(crate) fn restate(
         &mut self,
         graph: &Graph,
         inputs: &[usize],

@@ -15,8 +15,12 @@
 //! # Ok::<(), fftsmith_dsl::GraphError>(())
 //! ```
 
+mod adjoint_moves;
+mod adjoint_sums;
+mod adjoint_transforms;
 mod alignment;
 mod array;
+mod batching;
 mod binding;
 mod builder;
 mod call_options;
@@ -25,6 +29,7 @@ mod combining;
 mod condition;
 mod contraction;
 mod dag;
+mod derivatives;
 mod dft;
 mod draft;
 mod dtype;
@@ -34,6 +39,7 @@ mod evaluation;
 mod evaluator;
 mod extent_roles;
 mod generators;
+mod gradient;
 mod graph;
 mod indexing;
 mod indices;
@@ -57,6 +63,7 @@ mod samples;
 mod scalar;
 mod script;
 mod size;
+mod step;
 mod subscripts;
 mod tape;
 mod transforms;
@@ -102,6 +109,8 @@ pub mod model {
 
 /// What a front end uses that traces a function on arrays of known shapes, as Python's does.
 pub mod tracing {
+    pub use crate::batching::batched;
+    pub use crate::gradient::gradient_type;
     pub use crate::names::Named;
     pub use crate::operation::{Arg, Form, Operation, Setting, Settings};
     pub use crate::tape::Tape;

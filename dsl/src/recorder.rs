@@ -23,6 +23,10 @@ impl Recorder {
         Self { name, state: RefCell::new(Ok(Draft::default())) }
     }
 
+    pub(crate) fn continuing(draft: Draft) -> Self {
+        Self { name: String::new(), state: RefCell::new(Ok(draft)) }
+    }
+
     /// Changes the draft, unless this or an earlier change fails.
     pub(crate) fn edit<T>(
         &self,

@@ -49,6 +49,15 @@ impl Subscripts {
         Ok(Self { operands, result })
     }
 
+    /// A text that says the same in letters alone.
+    pub(crate) fn text(&self) -> String {
+        let all = self.operands.concat();
+        let letter =
+            |label| char::from(b'a' + all.iter().position(|it| it == label).unwrap_or(0) as u8);
+        let [a, b] = self.operands.each_ref().map(|it| String::from_iter(it.iter().map(letter)));
+        format!("{a},{b}->{}", String::from_iter(self.result.iter().map(letter)))
+    }
+
     /// Those of `matmul`.
     pub(crate) fn of_product(ranks: [usize; 2]) -> Result<Self, Kind> {
         let text = match ranks {

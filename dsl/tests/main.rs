@@ -2,6 +2,7 @@
 
 mod evaluation;
 mod extents;
+mod gradients;
 mod hash;
 mod imports;
 mod plans;

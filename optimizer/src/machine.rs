@@ -141,6 +141,14 @@ impl Machine {
         }
     }
 
+    /// The value of an index a quarter of the way along all axes.
+    pub fn at_a_quarter(&self, index: &Index) -> i64 {
+        index.estimate(&|leaf| match leaf {
+            Kind::Variable(_, extent) => self.estimate(extent) as i64 / 4,
+            _ => self.nominal(leaf),
+        })
+    }
+
     /// The value of an index half way along all axes.
     pub fn at_the_middle(&self, index: &Index) -> i64 {
         index.estimate(&|leaf| match leaf {

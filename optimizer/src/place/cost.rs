@@ -194,12 +194,17 @@ impl Model<'_> {
             access.array = elements * access.element;
             if known.is_some() {
                 let apart = (offset - &seen[number].3).at(&self.tiling.tiles[read.stage].position);
-                let (low, high) =
-                    apart.filter(|atom, _| atom.variables() >> ITERATION == 0).bounds();
+                let apart = apart.filter(|atom, _| atom.variables() >> ITERATION == 0);
+                let (low, high) = apart.bounds();
+                // Along a named extent the bounds say nothing: they do not tell a roll from a mirror.
+                let distance = match (high as f64 - low as f64) / 2.0 {
+                    bound if bound <= elements => bound,
+                    _ => 2.0 * self.machine.at_a_quarter(&apart).unsigned_abs() as f64,
+                };
                 // Between two columns lie those of all rows of the grid in between.
                 let is_column = access.axes.first().is_some_and(|axis| axis.0 < ITERATION);
                 let height = if is_column { self.tiling.tiles[read.stage].points() } else { 1 };
-                let reach = elements.min((high as f64 - low as f64) / 2.0 * height as f64);
+                let reach = elements.min(distance * height as f64);
                 access.reach = access.reach.max(reach * access.element);
             }
         }
