@@ -6,8 +6,9 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 VENV := $(TARGET)/venv
 # Quoted, since the path of the checkout may have spaces.
 PYTHON := "$(abspath $(VENV))/bin/python"
+FRAMEWORKS := "$(CURDIR)/target/frameworks/bin/python"
 
-.PHONY: demo test test-rust test-python test-scipy lint-python extension wheel test-wheel test-package sweep snapshots fuzz
+.PHONY: demo test test-rust test-python test-frameworks test-torch test-scipy lint-python extension wheel test-wheel test-package sweep snapshots fuzz
 
 # Finds a noisy excerpt in a recording, on the best device.
 demo:
@@ -16,7 +17,7 @@ demo:
 
 # Runs the tests of every crate and of the Python package. None needs a GPU.
 test:
-	@$(MAKE) --no-print-directory --keep-going test-rust test-python
+	@$(MAKE) --no-print-directory --keep-going test-rust test-python test-frameworks
 
 test-rust:
 	@sh scripts/install.sh llvm recording test-tools comgr
@@ -24,6 +25,18 @@ test-rust:
 
 test-python: extension $(VENV)/ready
 	cd python && FFTSMITH_HIP_LIBRARY="$(abspath $(TARGET))/debug/deps/libhip_sim.so" $(PYTHON) -m pytest -q
+
+# Runs the tests that need PyTorch or JAX, on their builds for the CPU.
+test-frameworks: extension
+	@sh scripts/install.sh frameworks
+	cd python && if [ -e $(FRAMEWORKS) ]; then \
+		$(FRAMEWORKS) -m pytest -q tests/test_jax.py tests/test_libraries.py tests/test_torch*.py; \
+	else echo "The tests of PyTorch and JAX were skipped."; fi
+
+# Runs PyTorch's own sample inputs for its transforms through the backend for `torch.compile`.
+test-torch: extension
+	@sh scripts/install.sh frameworks
+	PYTHONPATH=python $(FRAMEWORKS) python/tests/torch_suite.py
 
 # Runs SciPy's own tests on fftsmith, which compiles thousands of kernels.
 test-scipy: extension $(VENV)/ready

@@ -1,8 +1,8 @@
 #!/bin/sh
 # Installs the missing system packages of the named groups with apt. Where that cannot be done, it
-# says what to install. The group `comgr` is optional, and comes from conda-forge.
+# says what to install. The groups `comgr` and `frameworks` are optional, and come from conda-forge.
 #
-#     install.sh [linker] [llvm] [python] [recording] [test-tools] [comgr]
+#     install.sh [linker] [llvm] [python] [recording] [test-tools] [comgr] [frameworks]
 set -eu
 
 packages=
@@ -50,19 +50,19 @@ need_linker() {
     need 'C and C++ compilers' 'g++' have c++
 }
 
-# Debian's comgr is too old for the code objects. Without one, its test says that it was skipped.
-install_comgr() {
-    prefix=$(cd "$(dirname "$0")/.." && pwd)/target/comgr
-    if [ -n "${FFTSMITH_TEST_COMGR:-}" ] || [ -e "$prefix/lib/libamd_comgr.so" ]; then
-        return
-    fi
+# from_conda_forge FOLDER FILE PACKAGES...: makes target/FOLDER, unless that has the file. Where it
+# cannot, the tests that need it say that they were skipped.
+from_conda_forge() {
+    prefix=$(cd "$(dirname "$0")/.." && pwd)/target/$1
+    [ ! -e "$prefix/$2" ] || return 0
+    shift 2
     if ! have micromamba; then
-        echo "There is no micromamba to install AMD's comgr with, so one test will be skipped." >&2
+        echo "There is no micromamba to install $1 with, so some tests will be skipped." >&2
         return
     fi
-    echo "Installing rocm-comgr in $prefix" >&2
+    echo "Installing $* in $prefix" >&2
     micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-        'rocm-comgr>=6.3' >&2 || echo 'That failed, so one test will be skipped.' >&2
+        "$@" >&2 || echo 'That failed, so some tests will be skipped.' >&2
 }
 
 for group; do
@@ -90,7 +90,14 @@ for group; do
             test -e /usr/include/hip/hip_runtime_api.h
         ;;
     comgr)
-        install_comgr
+        # Debian's comgr is too old for the code objects.
+        [ -n "${FFTSMITH_TEST_COMGR:-}" ] || from_conda_forge comgr lib/libamd_comgr.so 'rocm-comgr>=6.3'
+        ;;
+    frameworks)
+        # PyPI has no build of PyTorch for Linux without CUDA.
+        from_conda_forge frameworks bin/pytest pytorch-cpu=2.12 python=3.11 \
+            expecttest hypothesis matplotlib-base pip pytest scipy
+        [ ! -e "$prefix/bin/pip" ] || "$prefix/bin/python" -m pip install --quiet 'jax==0.10.*'
         ;;
     *)
         echo "install.sh: there is no group '$group'" >&2

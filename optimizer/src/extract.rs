@@ -33,6 +33,10 @@ const PASS: f64 = 32.0;
 /// Transforms that stay apart cost a little more than merged ones, whose order is left open.
 const FIXED_ORDER: f64 = 2.0;
 
+/// Of two orders that cost the same, the one wins that transforms the last axis where the array is
+/// smaller. A padded transform then ends with the axis with which its cropped inverse starts.
+const LAST_AXIS: f64 = 1.0 / 64.0;
+
 /// An index map only changes addresses.
 const MOVE: f64 = 0.25;
 
@@ -42,7 +46,9 @@ fn cost(terms: &Terms, class: Id, node: &Node, machine: &Machine) -> f64 {
     match &node.op {
         Op::Input(..) | Op::Literal(..) => 0.0,
         Op::Dft { axes, .. } => {
-            elements(class) * (FIXED_ORDER + axes.iter().copied().map(passes).sum::<f64>())
+            let is_last = axes.contains(&(terms.tensor(class).shape.len() - 1));
+            let order = FIXED_ORDER + if is_last { LAST_AXIS } else { 0.0 };
+            elements(class) * (order + axes.iter().copied().map(passes).sum::<f64>())
         }
         Op::Real(Real::Forward, axis) => elements(class) * passes(*axis),
         Op::Real(_, axis) => elements(class) * passes(*axis) / 2.0,

@@ -35,7 +35,7 @@ def captured(x: Any) -> Any:
     if isinstance(x, numbers.Complex) and not isinstance(x, np.generic):
         return np.asarray(x, arithmetic_type(x))
     if getattr(x, "requires_grad", False):
-        raise TypeError("kernels have no gradients, so a captured tensor must be detached")
+        raise TypeError("a captured tensor is a constant; pass it as an argument, or detach it")
     if hasattr(x, "resolve_conj"):  # PyTorch
         x = x.resolve_conj().resolve_neg().cpu()
     elif type(x).__module__.partition(".")[0] == "cupy":

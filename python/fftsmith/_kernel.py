@@ -14,12 +14,14 @@ from typing import Any, SupportsIndex
 
 from ._conversion import as_value, captured
 from ._libraries import NeedsStaging, staged
-from ._method import kernels_of
+from ._method import bound_kernel, kernels_of
 from ._native import Programs
 from ._number import Number
+from ._recording import NeedsRecording, is_compiling
 from ._traces import Traces, are_arrays
 from ._tracing import current_tape, is_tracing
 from ._value import Value
+from ._watch import KernelWatch
 
 _Parameter = inspect.Parameter
 
@@ -38,6 +40,7 @@ class Kernel:
         self._programs = programs
         self._function = function
         self._traces: Traces | None = None
+        self._start_watch()
         if function is None:
             self.__name__ = programs.name
             self._names = programs.inputs
@@ -66,6 +69,10 @@ class Kernel:
         the result to, or a tuple with one for each result; it may overlap the arguments. Called
         while another kernel is traced, it becomes part of that one.
         """
+        if is_compiling():
+            from ._torch.dynamo import call_kernel
+
+            return call_kernel(self._watch.value, args, {**kwargs, "out": out})
         if kwargs or self._has_options or len(args) != len(self._names):
             args, kwargs = self._bind(args, kwargs)
         if is_tracing() and (not args or any(isinstance(it, Value) for it in args)):
@@ -80,6 +87,8 @@ class Kernel:
                 result = traces.ask(Programs.call, args, kwargs, out)
         except NeedsStaging:
             return staged(functools.partial(self, *args, **kwargs), out)
+        except NeedsRecording as need:
+            return need.record(functools.partial(self._graph, kwargs), args, out)
         self._programs = traces.programs
         return result
 
@@ -103,10 +112,16 @@ class Kernel:
         """A kernel whose first parameter is `self` is a method, with traces for each object."""
         if instance is None or self._function is None or self._names[:1] != ["self"]:
             return self
+        if is_compiling():
+            from ._torch.dynamo import bind
+
+            bind(self, instance)
+            return bound_kernel(instance, id(self))  # type: ignore[no-any-return]
         kernels = kernels_of(instance)
-        if self not in kernels:
-            kernels[self] = kernel(MethodType(self._function, instance))
-        return kernels[self]  # type: ignore[no-any-return]
+        if id(self) not in kernels:
+            # The method's own kernel is held too, so that no other can come to have its `id`.
+            kernels[id(self)] = kernel(MethodType(self._function, instance)), self
+        return kernels[id(self)][0]  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         return f"<fftsmith.Kernel {self.__name__}({', '.join(self._names)})>"
@@ -125,6 +140,23 @@ class Kernel:
         if not vars(self):
             function, carrier = state
             vars(self).update(vars(kernel(function if carrier is None else carrier())))
+            self._start_watch()
+
+    def _start_watch(self) -> None:
+        self._watch = KernelWatch()
+        self._watch.start(self, Kernel._state)
+
+    def _state(self) -> object:
+        """What is replaced when the kernel has to be traced anew."""
+        return self if self._function is None else self._current_traces(self._function)
+
+    def _graph(self, options: dict[str, Any], args: tuple[Any, ...]) -> Any:
+        if self._function is None:
+            return self._programs.graph(None, args, options)
+        traces = self._current_traces(self._function)
+        found = traces.ask(Programs.graph, args, options)
+        self._programs = Programs.of(found[0])
+        return found
 
     def _stand_in(self, attribute: str, value: object) -> object:
         """A function that returns `value`, and is found as an attribute of this kernel."""
@@ -149,6 +181,7 @@ class Kernel:
         if not args and not kwargs:
             return method(self._programs, None, None, {}, *rest)
         args, kwargs = self._bind(args, kwargs)
+        args = tuple(it.detach() if getattr(it, "requires_grad", False) else it for it in args)
         if self._function is None:
             return method(self._programs, None, args, kwargs, *rest)
         return self._current_traces(self._function).ask(method, args, kwargs, *rest)

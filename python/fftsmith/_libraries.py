@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from ._recording import NeedsRecording
 from ._types import DOUBLE, INTEGERS, PYTHON_NUMBERS, TYPES, arithmetic_type
 
 # The owner of new memory, with its capsule or, which is quicker, its address.
@@ -190,8 +191,9 @@ class Torch(Library):
 
     is_mutable = True
 
-    def __init__(self, torch: Any) -> None:
+    def __init__(self, torch: Any, cls: type) -> None:
         self._torch = torch
+        self._has_own_dispatch = has_own_dispatch(torch, cls)
         # `Tensor.__dlpack__` refuses tensors that are not on the current device.
         self._export = torch.utils.dlpack.to_dlpack
         self._raw_stream: Callable[[int], int] | None = getattr(
@@ -209,8 +211,9 @@ class Torch(Library):
             or self._is_tracing()
             or self._is_transforming()
             or self._dispatch_modes()
-        ):
-            self._refuse_what_is_lost(x)
+            or self._has_own_dispatch
+        ) and self._is_recorded(x):
+            raise NeedsRecording("torch")
         if x.is_conj() or x.is_neg():
             x = x.resolve_conj().resolve_neg()  # DLPack has no flag for either.
         return self._export(x)
@@ -245,20 +248,46 @@ class Torch(Library):
             return self._raw_stream(ordinal)
         return int(self._torch.cuda.current_stream(ordinal).cuda_stream)
 
-    def _refuse_what_is_lost(self, x: Any) -> None:
-        """PyTorch does not see a kernel run, so whatever records its operations would miss it."""
-        torch = self._torch
-        if self._is_tracing():
-            raise RuntimeError("`torch.jit.trace` cannot record a call of fftsmith")
-        modes = torch._C._TorchDispatchModeKey
-        if any(torch._C._get_dispatch_mode(it) is not None for it in (modes.PROXY, modes.FAKE)):
-            raise RuntimeError("fftsmith cannot be called under `make_fx` or with fake tensors")
-        if self._is_transforming():
-            raise RuntimeError("fftsmith cannot be called under `vmap` or another of `torch.func`")
-        if self._forward_ad.unpack_dual(x).tangent is not None:
-            raise RuntimeError("kernels have no gradients, and would drop this tensor's tangent")
-        if x.requires_grad and torch.is_grad_enabled():
-            raise RuntimeError("kernels have no gradients; use `tensor.detach()` or `no_grad()`")
+    def _is_recorded(self, x: Any) -> bool:
+        """Whether PyTorch would lose something if a kernel ran without its knowing."""
+        return bool(
+            self._has_own_dispatch
+            or is_tracing_mode_active(self._torch)
+            or self._is_transforming()
+            or (x.requires_grad and self._torch.is_grad_enabled())
+            or self._forward_ad.unpack_dual(x).tangent is not None
+        )
+
+
+def has_own_dispatch(torch: Any, cls: Any) -> bool:
+    """Whether a class of tensors, such as that of fake ones, does PyTorch's operators itself."""
+    return cls.__torch_dispatch__ is not torch._C._disabled_torch_dispatch_impl
+
+
+def is_tracing_mode_active(torch: Any) -> bool:
+    """Whether PyTorch makes a graph of its operators, or only works out their shapes."""
+    keys = torch._C._TorchDispatchModeKey
+    modes = map(torch._C._get_dispatch_mode, (keys.PROXY, keys.FAKE))
+    return bool(torch._C._is_tracing()) or any(it is not None for it in modes)
+
+
+class Jax(Library):
+    """JAX's arrays, and the tracers that stand for them under its transformations."""
+
+    def __init__(self, jax: Any) -> None:
+        self._tracer = jax.core.Tracer
+
+    def _capsule(self, x: Any) -> object:
+        # Inside `jit` a new array for a result is a tracer, even if the arguments are not.
+        if isinstance(x, self._tracer):
+            raise NeedsRecording("jax")
+        return super()._capsule(x)
+
+    def read(self, x: Any) -> object:
+        return self._capsule(x) if isinstance(x, self._tracer) else super().read(x)
+
+    def write(self, x: Any) -> object:
+        return self._capsule(x) if isinstance(x, self._tracer) else super().write(x)
 
 
 NUMPY = NumPy()
@@ -272,7 +301,10 @@ def classify(cls: type) -> Library | Literal["real", "complex"]:
     if cupy is not None and issubclass(cls, cupy.ndarray):
         return CuPy(cupy)
     if torch is not None and issubclass(cls, torch.Tensor):
-        return Torch(torch)
+        return Torch(torch, cls)
+    jax = sys.modules.get("jax")
+    if jax is not None and issubclass(cls, jax.Array | jax.core.Tracer):
+        return Jax(jax)
     if issubclass(cls, np.ndarray) or not hasattr(cls, "__dlpack__"):
         return NUMPY
     return Library()

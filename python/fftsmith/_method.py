@@ -27,3 +27,8 @@ def kernels_of(instance: object) -> dict[object, Any]:
         kernels = vars(instance)[_ATTRIBUTE] = _Kernels()
         kernels.owner = instance
     return kernels
+
+
+def bound_kernel(instance: object, key: object) -> Any:
+    """One of `kernels_of`, looked up in a way that TorchDynamo can follow."""
+    return getattr(instance, _ATTRIBUTE)[key][0]

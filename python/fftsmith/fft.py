@@ -33,6 +33,7 @@ from ._fft_helpers import (
 )
 from ._libraries import NeedsStaging, staged
 from ._native import Transform
+from ._recording import NeedsRecording, whole
 from ._tracing import current_tape
 from ._value import Value
 
@@ -513,6 +514,7 @@ def _list(name: str, given: Any) -> list[int] | None:
         raise ValueError(f"`{name}` must be one integer or several, not {given!r}") from None
 
 
+@whole
 def _run(
     name: str,
     x: Any,
@@ -537,6 +539,8 @@ def _run(
             return transform.run(x, out)
         except NeedsStaging:
             return staged(lambda out: transform.run(x, out), out)
+        except NeedsRecording as need:
+            return need.record(lambda forms: transform.graph(forms[0]), [x], out)
     if out is not None:
         raise TypeError("`out` cannot be used inside a kernel")
     tape = current_tape()

@@ -3,11 +3,13 @@
 use std::sync::OnceLock;
 
 use fftsmith::{DType, Layout, Port};
+use fftsmith_dsl::tracing::Named;
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyList, PyString, PyTuple};
 
 use crate::dlpack::{Access, Tensor};
+use crate::errors::exception;
 use crate::once::{get_or_make, intern};
 use crate::place::Place;
 
@@ -21,6 +23,22 @@ pub struct Array<'py> {
     pub library: Library<'py>,
     pub tensor: Tensor,
     _capsule: Bound<'py, PyAny>,
+}
+
+/// The type and the shape of an array, which are enough to trace a function.
+#[pyclass(frozen, module = "fftsmith._native")]
+pub struct Form(DType, Layout);
+
+#[pymethods]
+impl Form {
+    #[new]
+    fn new(dtype: &str, shape: Vec<usize>) -> PyResult<Self> {
+        let refusal = |_| PyTypeError::new_err(format!("kernels take no arrays of {dtype}"));
+        Ok(Self(
+            DType::from_word(dtype).map_err(refusal)?,
+            Layout::contiguous(&shape).map_err(exception)?,
+        ))
+    }
 }
 
 /// What kind of argument an object is.
@@ -172,14 +190,24 @@ impl<'py> Library<'py> {
 
 /// Imports a kernel's arguments. A number takes its port's type. Without a port, one of NumPy's
 /// keeps its precision, and one of Python's takes that of the arrays.
+///
+/// If the arrays are `only_described`, a [`Form`] may stand for one. It has no memory.
 pub fn inputs<'py>(
     arguments: &Bound<'py, PyTuple>,
     ports: Option<&[Port]>,
+    only_described: bool,
 ) -> PyResult<Vec<Array<'py>>> {
     let py = arguments.py();
     // Each is an array, or else a number and whether that is complex.
     let mut imported = Vec::with_capacity(arguments.len());
     for object in arguments {
+        if only_described && let Ok(form) = object.cast::<Form>() {
+            let Form(dtype, layout) = form.get();
+            let (library, tensor) =
+                (Library::numpy(py)?, Tensor::at(0, Place::Cpu, *dtype, layout.clone()));
+            imported.push(Ok(Array { object: object.clone(), library, tensor, _capsule: object }));
+            continue;
+        }
         imported.push(match Argument::of(&object)? {
             Argument::Array(library) => Ok(library.input(&object)?),
             Argument::Number { is_complex } => Err((object, is_complex)),

@@ -1,5 +1,6 @@
 //! The large arrays that a function captures. Each is an input of its graph that the kernel supplies.
 
+use std::hash::BuildHasher;
 use std::ptr::with_exposed_provenance;
 use std::sync::{Arc, LazyLock, Mutex};
 
@@ -7,6 +8,8 @@ use fftsmith::__private::{WeakMap, Weight, weigh_buffer};
 use fftsmith::{Buffer, DType, Device, Error, Layout};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyByteArray;
+use rustc_hash::FxBuildHasher;
 
 use crate::arrays::Library;
 use crate::errors::exception;
@@ -19,6 +22,7 @@ type Key = (blake3::Hash, Place);
 static COPIES: LazyLock<Mutex<WeakMap<Key, Buffer<u8>>>> = LazyLock::new(Mutex::default);
 
 /// A row-major array on a device.
+#[pyclass(frozen, skip_from_py_object, module = "fftsmith._native")]
 #[derive(Clone)]
 pub struct Constant {
     pub dtype: DType,
@@ -36,6 +40,31 @@ fn shared(
     }
     let made = Arc::new(make()?);
     Ok(lock(&COPIES).get_or_insert(key, &made))
+}
+
+#[pymethods]
+impl Constant {
+    #[getter]
+    fn dtype(&self) -> &'static str {
+        self.dtype.name()
+    }
+
+    #[getter]
+    fn shape(&self) -> &[usize] {
+        self.layout.shape()
+    }
+
+    fn __eq__(&self, other: &Self) -> bool {
+        self.equals(other)
+    }
+
+    fn __hash__(&self) -> u64 {
+        FxBuildHasher.hash_one(self.hash)
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyByteArray>> {
+        Ok(PyByteArray::new(py, &self.bytes.to_vec().map_err(exception)?))
+    }
 }
 
 impl Constant {

@@ -23,6 +23,11 @@ mod programs;
 mod ready;
 mod trace;
 
+// For PyTorch and JAX.
+mod graph;
+mod watch;
+mod xla;
+
 mod errors;
 mod lock;
 mod once;
@@ -56,6 +61,11 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     start_log()?;
     fftsmith::__private::cache_on_disk_by_default();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<arrays::Form>()?;
+    module.add_class::<constant::Constant>()?;
+    module.add_class::<graph::Graph>()?;
+    module.add_class::<watch::Watch>()?;
+    module.add_function(wrap_pyfunction!(xla::xla_handler, module)?)?;
     module.add_class::<programs::Programs>()?;
     module.add_class::<tape::Tape>()?;
     module.add_class::<transform::Transform>()?;

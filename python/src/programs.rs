@@ -10,6 +10,7 @@ use pyo3::types::{PyBool, PyComplex, PyDict, PyFloat, PyList, PyString, PyTuple}
 
 use crate::arrays::{self, Array};
 use crate::cache::Cache;
+use crate::constant::Constant;
 use crate::errors::exception;
 use crate::place::Place;
 use crate::ready::Specimen;
@@ -42,6 +43,31 @@ impl Programs {
         let invalid = |error: fftsmith::GraphError| PyValueError::new_err(error.to_string());
         let graph = py.detach(|| with_stack(|| Graph::from_json_bytes(text))).map_err(invalid)?;
         Ok(Self { name: graph.name().into(), loaded: Some(graph), cache: Cache::new(false) })
+    }
+
+    #[staticmethod]
+    fn of(graph: &crate::graph::Graph) -> Self {
+        let graph = graph.0.clone();
+        Self { name: graph.name().into(), loaded: Some(graph), cache: Cache::new(false) }
+    }
+
+    /// The graph for arguments that may be mere forms. With it come the arguments, in which numbers
+    /// have become arrays, and the constants that follow them.
+    fn graph<'py>(
+        &self,
+        tracer: &Bound<'py, PyAny>,
+        args: &Bound<'py, PyTuple>,
+        options: &Bound<'py, PyDict>,
+    ) -> PyResult<(crate::graph::Graph, Vec<Bound<'py, PyAny>>, Vec<Constant>)> {
+        let inputs = arrays::inputs(args, self.loaded.as_ref().map(Graph::inputs), true)?;
+        let tracer = |inputs: &[Array<'_>]| self.trace(tracer, inputs, options);
+        let Traced { graph, constants } =
+            self.cache.trace(&key(options)?, &tracer, &inputs)?.0.traced.clone();
+        Ok((
+            crate::graph::Graph(graph),
+            inputs.into_iter().map(|it| it.object).collect(),
+            constants,
+        ))
     }
 
     /// The names of a loaded plan's inputs.
@@ -139,7 +165,7 @@ impl Programs {
     }
 
     fn import<'py>(&self, args: &Bound<'py, PyTuple>) -> PyResult<Vec<Array<'py>>> {
-        arrays::inputs(args, self.loaded.as_ref().map(Graph::inputs))
+        arrays::inputs(args, self.loaded.as_ref().map(Graph::inputs), false)
     }
 
     fn trace(

@@ -16,12 +16,16 @@ use fftsmith::{DType, Length, Norm};
 use fftsmith_dsl::tracing::{Arg, Named, Setting, Settings};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 use crate::arrays::{self, Array, Library};
 use crate::cache::Cache;
+use crate::constant::Constant;
 use crate::errors::axis_error;
+use crate::graph::Graph;
 use crate::launch;
 use crate::tape::Tape;
+use crate::trace::Traced;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Family {
@@ -49,6 +53,8 @@ const NAMES: [(&str, Family, &str); 12] = [
     ("dst", Family::Sine, "dst"),
     ("idst", Family::Sine, "idst"),
 ];
+
+static CACHE: LazyLock<Cache<Transform>> = LazyLock::new(|| Cache::new(true));
 
 /// A transform with its options, for arrays of any shape.
 #[pyclass(frozen, skip_from_py_object, module = "fftsmith._native")]
@@ -98,15 +104,19 @@ impl Transform {
         x: &Bound<'py, PyAny>,
         out: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        static CACHE: LazyLock<Cache<Transform>> = LazyLock::new(|| Cache::new(true));
-        let tracer = |inputs: &[Array<'_>]| {
-            let (mut tape, input) = (Tape::default(), &inputs[0].tensor);
-            let x = tape.declare("x", input.dtype, input.layout.shape())?;
-            let y = self.trace(&mut tape, x)?;
-            tape.graph(self.name, &[y])
-        };
+        let tracer = |inputs: &[Array<'_>]| self.traced(&inputs[0]);
         let (inputs, outputs) = ([Library::of(x)?.promoted(x)?], arrays::outputs(out)?);
         launch::call(x.py(), &CACHE, self.clone(), &tracer, &inputs, outputs)
+    }
+
+    /// As `Programs.graph`.
+    fn graph<'py>(
+        &self,
+        x: Bound<'py, PyAny>,
+    ) -> PyResult<(Graph, [Bound<'py, PyAny>; 1], Vec<Constant>)> {
+        let inputs = arrays::inputs(&PyTuple::new(x.py(), [&x])?, None, true)?;
+        let (trace, _) = CACHE.trace(self, &|inputs| self.traced(&inputs[0]), &inputs)?;
+        Ok((Graph(trace.traced.graph.clone()), [x], Vec::new()))
     }
 
     /// Records the transform of a value.
@@ -171,6 +181,13 @@ impl Transform {
 }
 
 impl Transform {
+    fn traced(&self, input: &Array<'_>) -> PyResult<Traced> {
+        let mut tape = Tape::default();
+        let x = tape.declare("x", input.tensor.dtype, input.tensor.layout.shape())?;
+        let y = self.trace(&mut tape, x)?;
+        tape.graph(self.name, &[y])
+    }
+
     /// Each axis with the length of its transform.
     fn plan_axes(&self, shape: &[usize]) -> PyResult<Vec<(usize, usize)>> {
         let rank = shape.len() as i64;

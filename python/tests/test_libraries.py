@@ -1,7 +1,5 @@
 """Other libraries' arrays on the host. Stand-ins always run, and the real ones where installed."""
 
-import sys
-from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
@@ -130,13 +128,6 @@ def test_an_integer_without_axes_is_a_scalar(library):
     assert_close(fftsmith.kernel(lambda x, z: x * z)(x, LIBRARIES[library](three)), x * three)
 
 
-def test_jax_cannot_transform_a_call():
-    jax = pytest.importorskip("jax")
-    for transform in (jax.jit, jax.vmap, jax.jacfwd):
-        with pytest.raises(RuntimeError, match="Tracer has no memory"):
-            transform(lambda x: fft(x))(jax.numpy.ones((2, 4)))
-
-
 def test_arrays_with_nothing_but_dlpack():
     x, h = noise((3, 12)), noise(12)
     assert_close(matched_filter(Foreign(x), h), correlate(x, h))
@@ -176,87 +167,9 @@ def test_an_array_without_memory_is_refused():
         fft(Crafted(noise(4), 1, 0))
 
 
-@pytest.mark.parametrize(
-    ("state", "message"),
-    [
-        ("jit", "jit.trace"),
-        ("proxy", "make_fx"),
-        ("functorch", "vmap"),
-        ("tangent", "tangent"),
-    ],
-)
-def test_a_stand_in_for_pytorch_is_refused_while_it_records(state, message, monkeypatch):
-    class Tensor:
-        requires_grad = False
-
-    forward_ad = SimpleNamespace(
-        _current_level=0 if state == "tangent" else -1,
-        unpack_dual=lambda x: SimpleNamespace(tangent=1 if state == "tangent" else None),
-    )
-    internals = SimpleNamespace(
-        _is_tracing=lambda: state == "jit",
-        _are_functorch_transforms_active=lambda: state == "functorch",
-        _len_torch_dispatch_stack=lambda: state == "proxy",
-        _TorchDispatchModeKey=SimpleNamespace(PROXY="proxy", FAKE="fake"),
-        _get_dispatch_mode=lambda key: key if state == key else None,
-    )
-    torch = SimpleNamespace(
-        Tensor=Tensor,
-        _C=internals,
-        autograd=SimpleNamespace(forward_ad=forward_ad),
-        utils=SimpleNamespace(dlpack=SimpleNamespace(to_dlpack=None)),
-    )
-    monkeypatch.setitem(sys.modules, "torch", torch)
-    with pytest.raises(RuntimeError, match=message):
-        fft(Tensor())
-    with pytest.raises(RuntimeError, match=message):
-        fft(noise(4), out=Tensor())
-
-
 @pytest.fixture
 def torch():
     return pytest.importorskip("torch")
-
-
-@contextmanager
-def dual(torch, x):
-    with torch.autograd.forward_ad.dual_level():
-        yield torch.autograd.forward_ad.make_dual(x, torch.ones_like(x))
-
-
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
-def test_pytorch_cannot_record_or_transform_a_call(torch):
-    from torch.fx.experimental.proxy_tensor import make_fx
-
-    x, kernel = torch.ones(2, 4), fftsmith.kernel(lambda x: 2 * x)
-
-    def call(x):
-        return kernel(x)
-
-    def faked():
-        with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
-            return call(x)
-
-    attempts = {
-        "fake tensors": [faked],
-        "jit.trace": [lambda: torch.jit.trace(call, x)],
-        "make_fx": [lambda: make_fx(call)(x), lambda: make_fx(call, tracing_mode="fake")(x)],
-        "torch.func": [
-            lambda: torch.vmap(call)(x),
-            lambda: torch.func.jvp(call, (x,), (x,)),
-            lambda: torch.func.grad(lambda x: call(x).sum())(x),
-            lambda: torch.func.functionalize(call)(x),
-        ],
-    }
-    for message, calls in attempts.items():
-        for attempt in calls:
-            with pytest.raises(RuntimeError, match=message):
-                attempt()
-    with dual(torch, x) as both:
-        for attempt in (lambda: call(both), lambda: fft(both), lambda: kernel(x, out=both)):
-            with torch.no_grad(), pytest.raises(RuntimeError, match="tangent"):
-                attempt()
-        assert (call(both.detach()) == 2).all()
 
 
 def test_what_dlpack_does_not_say_of_a_tensor(torch):
@@ -270,8 +183,7 @@ def test_what_dlpack_does_not_say_of_a_tensor(torch):
         fft(tensor, out=tensor.clone().conj())
     assert_close(fft(tensor, out=torch.empty_like(tensor)).numpy(), np.fft.fft(x))
     weights = torch.nn.Parameter(tensor)
-    with pytest.raises(RuntimeError, match="gradients"):
-        fft(weights)
+    assert fft(weights).requires_grad
     with torch.no_grad():
         assert_close(fft(weights).numpy(), np.fft.fft(x))
     with torch.inference_mode():

@@ -74,5 +74,5 @@ def test_the_extensions_files_import_in_one_direction():
         lists = re.findall(r"crate::(\w+|\{[^}]*\})", path.read_text())
         return {name for text in lists for name in re.findall(r"\w+", text)}
 
-    files = {path.stem: imports(path) for path in (ROOT / "python/src").glob("*.rs")}
+    files = {path.stem: imports(path) for path in (ROOT / "python/src").rglob("*.rs")}
     assert set(graphlib.TopologicalSorter(files).static_order()) == set(files)

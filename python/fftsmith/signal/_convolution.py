@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .. import fft
 from .._extent import integers
 from .._operations import frames, pad
+from .._recording import whole
 from ._arrays import (
     as_array,
     as_signal,
@@ -48,6 +49,7 @@ class _Convolution:
     extents: tuple[tuple[int, int], ...]
 
 
+@whole
 def fftconvolve(in1: Any, in2: Any, mode: str = "full", axes: Any = None) -> Any:
     """The convolution of two arrays along some axes, or along all, by transforms.
 
@@ -58,11 +60,13 @@ def fftconvolve(in1: Any, in2: Any, mode: str = "full", axes: Any = None) -> Any
     return empty(a, (0,)) if wanted is None else _unboxed(run(_by_transforms, wanted, a, b))
 
 
+@whole
 def oaconvolve(in1: Any, in2: Any, mode: str = "full", axes: Any = None) -> Any:
     """The same as `fftconvolve`, which works in blocks wherever that is faster."""
     return fftconvolve(in1, in2, mode, axes)
 
 
+@whole
 def correlate(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> Any:
     """The cross-correlation of two arrays along all axes, in the type of their product.
 

@@ -11,11 +11,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import fft
+from .._recording import whole
 from .._value import apply
 from ._arrays import as_array, as_signal, counting, in_precision, is_complex, precision_of
 from ._pipeline import Weights, named_window, run
 
 
+@whole
 def hilbert(x: Any, N: int | None = None, axis: int = -1) -> Any:
     """The analytic signal of real values, which are cropped or padded to `N` points."""
     x = as_signal(x)
@@ -46,6 +48,7 @@ class _Resampling:
     is_spectrum: bool
 
 
+@whole
 def resample(
     x: Any, num: int, t: Any = None, axis: int = 0, window: Any = None, domain: str = "time"
 ) -> Any:
@@ -112,6 +115,7 @@ class _Spiral:
     axis: int
 
 
+@whole
 def czt(
     x: Any, m: int | None = None, w: complex | None = None, a: complex = 1 + 0j, *, axis: int = -1
 ) -> Any:

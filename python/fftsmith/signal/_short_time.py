@@ -12,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .. import fft
 from .._operations import frames, overlap_add, pad
+from .._recording import whole
 from ._arrays import as_signal, counting, empty, in_precision, is_complex, precision_of
 from ._pipeline import run
 from ._segments import Segments, sampling_rate, spectral_precision, window_for
@@ -35,6 +36,7 @@ class _Analysis:
     is_cut: bool = False
 
 
+@whole
 def stft(
     x: Any,
     fs: float = 1.0,
@@ -124,6 +126,7 @@ class _Synthesis:
     frequency_axis: int
 
 
+@whole
 def istft(
     Zxx: Any,
     fs: float = 1.0,

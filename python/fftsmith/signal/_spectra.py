@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._operations import frames, pad
+from .._recording import whole
 from .._value import apply
 from ._arrays import as_signal, empty, in_order, in_precision, is_complex
 from ._pipeline import run
@@ -29,6 +30,7 @@ class _Estimate:
     padding: tuple[int, int] = (0, 0)
 
 
+@whole
 def welch(
     x: Any,
     fs: float = 1.0,
@@ -48,6 +50,7 @@ def welch(
     )
 
 
+@whole
 def csd(
     x: Any,
     y: Any,

@@ -1,0 +1,29 @@
+"""The calls that TorchDynamo puts in its graph for kernels and for the package's functions.
+
+Dynamo runs them on fake tensors, for which they record the operator `fftsmith::run`.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from .._recording import WHOLE
+from .._watch import watched
+
+
+@torch.compiler.allow_in_graph
+def call_function(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return WHOLE[name](*args, **kwargs)
+
+
+@torch.compiler.allow_in_graph
+def call_kernel(token: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return watched(token)(*args, **kwargs)
+
+
+@torch.compiler.assume_constant_result
+def bind(kernel: Any, instance: object) -> None:
+    """Gives an object the kernel of its method. Dynamo runs this while it traces."""
+    kernel.__get__(instance)
