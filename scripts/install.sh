@@ -95,9 +95,9 @@ for group; do
         ;;
     frameworks)
         # PyPI has no build of PyTorch for Linux without CUDA.
-        from_conda_forge frameworks bin/pytest pytorch-cpu=2.12 python=3.11 \
-            expecttest hypothesis matplotlib-base pip pytest scipy
-        [ ! -e "$prefix/bin/pip" ] || "$prefix/bin/python" -m pip install --quiet 'jax==0.10.*'
+        from_conda_forge frameworks bin/pytest pytorch-cpu=2.12 python=3.11 pip pytest scipy
+        [ ! -e "$prefix/bin/pip" ] || "$prefix/bin/python" -m pip install --quiet --no-compile \
+            'jax==0.10.*' expecttest hypothesis matplotlib
         ;;
     *)
         echo "install.sh: there is no group '$group'" >&2

@@ -28,7 +28,42 @@ impl Placer<'_> {
                 None => later += 1,
             }
         }
+        self.absorb_producers(&mut kernels);
         kernels
+    }
+
+    /// Lets a kernel compute what it loads from another, if no third needs that. No search has tried
+    /// it where either stores several values: a shared value had to be loaded while its users were apart.
+    fn absorb_producers(&mut self, kernels: &mut Vec<Best>) {
+        let mut later = 1;
+        while later < kernels.len() {
+            let roots = |number: usize| &kernels[number].job.draft.roots;
+            let is_private = |class: &usize| {
+                let mut users = (0..kernels.len()).filter(|&it| kernels[it].needs.contains(class));
+                !self.classes.outputs.contains(&Some(*class))
+                    && users.next() == Some(later)
+                    && users.next().is_none()
+            };
+            let producer = (0..later).rfind(|&it| {
+                roots(it).len() + roots(later).len() > 2 && roots(it).iter().all(is_private)
+            });
+            let both = producer.and_then(|earlier| {
+                let pair = [&kernels[earlier], &kernels[later]];
+                let needs =
+                    pair.iter().flat_map(|it| &it.needs).filter(|it| !roots(earlier).contains(it));
+                let mut both = self.loading(roots(later), needs.copied().collect())?;
+                both.job.homes.clone_from(&pair[1].job.homes);
+                (both.cost < pair[0].cost + pair[1].cost).then_some((earlier, both))
+            });
+            match both {
+                Some((earlier, both)) => {
+                    kernels[later] = both;
+                    kernels.remove(earlier);
+                    later -= 1;
+                }
+                None => later += 1,
+            }
+        }
     }
 
     /// The earlier kernels into which one may move: none before the last whose result it needs, and
@@ -65,9 +100,13 @@ impl Placer<'_> {
         };
         let roots = Vec::from_iter(made.iter().copied().filter(is_needed));
         let needs = pair.iter().flat_map(|it| &it.needs).filter(|it| !made.contains(it));
-        let needs: BTreeSet<usize> = needs.copied().collect();
+        self.loading(&roots, needs.copied().collect())
+    }
+
+    /// The best kernel that loads just these classes.
+    fn loading(&mut self, roots: &[usize], needs: BTreeSet<usize>) -> Option<Best> {
         self.at_hand = Some(needs.clone());
-        let both = self.search(&roots).filter(|it| it.needs == needs);
+        let both = self.search(roots).filter(|it| it.needs == needs);
         self.at_hand = None;
         both
     }
