@@ -2,7 +2,7 @@
 //!
 //! The graph is stated again, and its calls are then visited from the last to the first. A rule
 //! turns the gradient of a call's result into a term of the gradient of each argument. Whatever no
-//! wanted gradient needs is left out of the canonical form, as any unused value is.
+//! wanted gradient needs is then left out.
 
 use std::collections::HashSet;
 
@@ -75,7 +75,21 @@ impl Graph {
         for (place, value) in wanted.into_iter().zip(gradients) {
             draft.output(&name_of(&self.inputs()[place]), value)?;
         }
-        draft.finish(&format!("{}_gradient", self.name()), Default::default())
+        draft
+            .finish(&format!("{}_gradient", self.name()), Default::default())?
+            .without_unused_calls()
+    }
+
+    /// The canonical form has none in any case, but a plan file would.
+    fn without_unused_calls(&self) -> Result<Self, GraphError> {
+        let mut draft = Draft::default();
+        let (inputs, extents) = draft.inputs_of(self)?;
+        for (port, value) in
+            self.outputs().iter().zip(draft.restate(self, &inputs, &extents, true)?)
+        {
+            draft.output(&port.name, value)?;
+        }
+        draft.finish(self.name(), Default::default())
     }
 
     fn differentiable_input(&self, name: &str) -> Result<usize, GraphError> {

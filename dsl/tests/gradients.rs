@@ -215,6 +215,7 @@ fn only_what_is_wanted_is_computed() {
     let gradient = graph.gradient(["x", "unused"]).unwrap();
     let transforms = dag(&gradient).nodes.iter().filter(|it| matches!(it.op, Op::Transform { .. }));
     assert_eq!(transforms.count(), 2);
+    assert_eq!(gradient.to_json().matches("fft\", \"args").count(), 2);
     let names =
         |ports: &[fftsmith_dsl::Port]| Vec::from_iter(ports.iter().map(|it| it.name().to_owned()));
     assert_eq!(names(gradient.inputs()), ["x", "grad_x", "unused", "count", "grad_y"]);

@@ -67,7 +67,9 @@ def main() -> None:
         cells = []
         for backend in ("fftsmith", "inductor", None):
             torch.compiler.reset()
-            ms, megabytes = measure(torch.compile(model, backend=backend) if backend else model, inputs)
+            ms, megabytes = measure(
+                torch.compile(model, backend=backend) if backend else model, inputs
+            )
             cells.append(f"{backend or 'eager'} {ms:.3f} ms, {megabytes:.0f} MB")
         print(f"{model.__name__}:", "; ".join(cells), flush=True)
 

@@ -34,8 +34,11 @@ def captured(x: Any) -> Any:
         raise TypeError(f"a kernel cannot compute with a {type(x).__name__}; use a plain array")
     if isinstance(x, numbers.Complex) and not isinstance(x, np.generic):
         return np.asarray(x, arithmetic_type(x))
-    if getattr(x, "requires_grad", False):
-        raise TypeError("a captured tensor is a constant; pass it as an argument, or detach it")
+    if getattr(x, "requires_grad", False) or type(x).__name__.endswith("Tracer"):
+        raise TypeError(
+            "an array that a kernel captures, like a window of `fftsmith.signal`, is a constant, "
+            "and cannot be trained or traced; detach it, or make it an argument of a kernel"
+        )
     if hasattr(x, "resolve_conj"):  # PyTorch
         x = x.resolve_conj().resolve_neg().cpu()
     elif type(x).__module__.partition(".")[0] == "cupy":

@@ -37,12 +37,14 @@ def call(tracer: Tracer, args: Sequence[Any]) -> Sequence[Any]:
     arrays = [next(given) if isinstance(it, Form) else np.asarray(it) for it in inputs]
     arrays += [np.frombuffer(it.to_bytes(), it.dtype).reshape(it.shape) for it in constants]
     plan = plan_of(graph)
-    for dtype, _ in plan.inputs + plan.outputs:
-        if jax.dtypes.canonicalize_dtype(dtype) != dtype:
-            raise TypeError(
-                f"the kernel takes or gives {dtype}, which JAX has only with `jax_enable_x64`; "
-                "turn that on, or cast to a narrower type"
-            )
+    for role, ports in (("input", plan.inputs), ("result", plan.outputs)):
+        for place, (dtype, _) in enumerate(ports):
+            if jax.dtypes.canonicalize_dtype(dtype) != dtype:
+                raise TypeError(
+                    f"{role} {place} of the kernel is {dtype}, which JAX has only with "
+                    "`jax_enable_x64`. By NumPy's rules, a constant in double precision or an array "
+                    "of integers widens single precision; turn that on, or cast inside a kernel"
+                )
     return _bind(plan, arrays)
 
 

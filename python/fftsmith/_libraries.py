@@ -216,7 +216,12 @@ class Torch(Library):
             raise NeedsRecording("torch")
         if x.is_conj() or x.is_neg():
             x = x.resolve_conj().resolve_neg()  # DLPack has no flag for either.
-        return self._export(x)
+        try:
+            return self._export(x)
+        except (BufferError, RuntimeError):
+            if x.is_meta:
+                raise NeedsRecording("torch") from None
+            raise
 
     def write(self, x: Any) -> object:
         capsule = self.read(x)

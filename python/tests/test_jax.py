@@ -62,6 +62,16 @@ def test_check_grads_in_both_modes():
     check_grads(jax.jit(lambda x, h: fftsmith.signal.fftconvolve(x[0], h)), (x, h), order=2)
 
 
+def test_spectra_come_with_their_frequencies():
+    x = noise((2, 32), "float64")
+
+    def spectra(x):
+        return fftsmith.signal.welch(x, nperseg=8), fftsmith.signal.stft(x, nperseg=8)
+
+    for f in (spectra, jax.jit(spectra)):
+        jax.tree.map(assert_close, f(jnp.array(x)), spectra(x))
+
+
 def test_scalars_integers_constants_and_workspace():
     table = noise(100_003, "float64")
 

@@ -135,6 +135,16 @@ def test_an_exported_model_is_saved_and_loaded(device, strict, tmp_path):
     close(with_gradients(loaded, *args), with_gradients(model, *args))
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_jit_tracing_and_tensors_without_memory():
+    args = [it.detach() for it in arguments("cpu")]
+    traced = torch.jit.trace(lambda x, h: filtered(x, h), args)
+    args = arguments("cpu")
+    close(traced(*args), reference(*args))
+    y = filtered(*(it.detach().to("meta") for it in args))
+    assert y.is_meta and y.shape == (3, 6)
+
+
 def test_autocast_leaves_a_kernel_its_types(device):
     layer, x = torch.nn.Linear(6, 6, device=device), torch.randn(3, 6, device=device)
     results = []

@@ -77,6 +77,7 @@ NEIGHBOURS = [
     lambda y: torch.maximum(y, y.flip(1)).roll(2, 1).T.flatten().unsqueeze(0).squeeze(0),
     lambda y: torch.cat([y, torch.stack([y[0], y[1]]) * 2]).permute(1, 0).reshape(-1, 5),
     lambda y: torch.view_as_real(torch.complex(y, y.sin()).conj().resolve_conj() * 1j).sum(),
+    lambda y: torch.polar(y.exp(), y),
     lambda y: torch.view_as_complex(y.view(3, 4, 2)).angle().float().double(),
     lambda y: functional.pad(functional.pad(y, (2, 1), "circular"), (1, 0, 0, 2), value=3.0),
     lambda y: fft.ifftshift(fft.fftshift(functional.pad(y, (3, 2), "replicate"), 1)),
@@ -142,6 +143,18 @@ def test_views_writes_and_modes_mean_what_they_did(device, without_inductor):
         viewed_as_eager_lays_it_out,
     ):
         check(function, noise(device, 3, 8))
+
+
+def test_a_write_that_is_left_to_inductor_comes_before_its_reader(device):
+    def function(x, w):
+        spectrum = fft.rfft((x.bfloat16() @ w.bfloat16()).float())
+        level = spectrum.detach().abs().mean(0)
+        spectrum[..., 0] = 0
+        return fft.irfft(spectrum / (level + 1))
+
+    # Whole numbers, whose products bfloat16 holds.
+    args = [torch.randint(-2, 3, (n, 16), device=device).float().requires_grad_() for n in (4, 16)]
+    close(step(compiled(function), args), step(function, args), rtol=0.02, atol=0.02)
 
 
 def test_symbolic_lengths_are_guarded(device, without_inductor):

@@ -69,6 +69,19 @@ fn an_extent_that_is_given_twice_is_refused() {
 }
 
 #[test]
+fn a_gradient_is_a_plan_file() {
+    let project = Project::new();
+    let graph = fftsmith::Graph::from_json(&convolution("y").to_string()).unwrap();
+    let names = Vec::from_iter(graph.inputs().iter().map(|it| it.name()));
+    let printed = fftsmith::Graph::from_json(&project.call(0, "gradient plan.json").out).unwrap();
+    assert_eq!(printed.hash(), graph.gradient(&names).unwrap().hash());
+    project.call(0, &format!("gradient plan.json --input {} --out back.json", names[1]));
+    let expected = graph.gradient(&names[1..2]).unwrap().hash();
+    assert_eq!(project.call(0, "hash back.json").out.trim(), expected.to_string());
+    assert!(project.call(2, "gradient plan.json --input none").err.contains("unknown input"));
+}
+
+#[test]
 fn names_stay_text_and_do_not_change_the_hash() {
     let project = Project::new();
     let hash = project.call(0, "hash plan.json").out;

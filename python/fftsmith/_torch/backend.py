@@ -20,6 +20,7 @@ from .nodes import example, is_plain_tensor, name_of
 from .operation import run
 from .preparation import copy_instead_of_writing, read_extents_from_inputs
 from .regions import Region, outline, regions
+from .scatters import OpaqueScatters
 from .transforms import TRANSFORMS
 from .translation import Translation, axis_order, inverse
 
@@ -34,13 +35,15 @@ def backend(
     options: dict[str, Any] | None = None,
 ) -> Any:
     """Compiles a graph. `mode` and `options` are Inductor's."""
-    for part in module.modules():
-        if isinstance(part, GraphModule) and any(
-            name_of(it) in TRANSFORMS for it in part.graph.nodes
-        ):
-            _fuse(part.graph)
-            part.recompile()
     settings = {**torch._inductor.list_mode_options(mode or "default"), **(options or {})}
+    parts = [it for it in module.modules() if isinstance(it, GraphModule)]
+    parts = [it for it in parts if TRANSFORMS.intersection(map(name_of, it.graph.nodes))]
+    for part in parts:
+        _fuse(part.graph)
+        part.recompile()
+    if parts:
+        last = "post_grad_custom_post_pass"
+        settings[last] = OpaqueScatters(settings.get(last, getattr(torch._inductor.config, last)))
     return torch._inductor.compile(module, inputs, settings)
 
 

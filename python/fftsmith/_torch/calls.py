@@ -25,8 +25,8 @@ def type_name(x: Any) -> str:
 
 def present(n: Any) -> int:
     """The value of an extent in the call that is being traced. Unlike `int`, it adds no guard."""
-    if isinstance(n, int):
-        return n
+    if not isinstance(n, torch.SymInt):
+        return int(n)
     if n.node.hint is None:
         raise TypeError(f"a kernel cannot take an array whose extent {n} depends on data")
     return int(n.node.hint)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+from torch._dynamo.comptime import comptime
 
 from .._recording import WHOLE
 from .._watch import watched
@@ -23,7 +24,14 @@ def call_kernel(token: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
     return watched(token)(*args, **kwargs)
 
 
-@torch.compiler.assume_constant_result
 def bind(kernel: Any, instance: object) -> None:
-    """Gives an object the kernel of its method. Dynamo runs this while it traces."""
+    """Gives an object the kernel of its method, while Dynamo traces."""
+    comptime(_bind)
+
+
+def _bind(context: Any) -> None:
+    kernel, instance = (
+        context.get_local(it)._i_will_not_complain_if_bc_breaks_VariableTracker().value
+        for it in ("kernel", "instance")
+    )
     kernel.__get__(instance)

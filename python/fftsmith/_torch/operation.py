@@ -23,7 +23,8 @@ def device_of(tensors: Sequence[Any]) -> Any:
 
 def is_traced(tensors: Sequence[Any]) -> bool:
     """Whether PyTorch has to see the call as an operator."""
-    return is_tracing_mode_active(torch) or any(has_own_dispatch(torch, type(it)) for it in tensors)
+    lacks_memory = (it.is_meta or has_own_dispatch(torch, type(it)) for it in tensors)
+    return is_tracing_mode_active(torch) or any(lacks_memory)
 
 
 def apply(plan: Plan, tensors: Sequence[Any]) -> Sequence[Any]:

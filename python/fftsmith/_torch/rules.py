@@ -91,6 +91,7 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "maximum": np.maximum,
     "minimum": np.minimum,
     "mul multiply": operator.mul,
+    "polar": lambda size, angle: from_parts(size * np.cos(angle), size * np.sin(angle)),
     "pow": operator.pow,
     "sub subtract": operator.sub,
 }

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._conversion import captured, supported
-from .._libraries import NUMPY, Library, classify
+from .._libraries import NUMPY, Jax, Library, classify
 from .._number import Number
 from .._types import TYPES
 from .._value import Value
@@ -66,8 +66,8 @@ def counting(like: Any, n: int) -> Any:
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(like, torch.Tensor):
         return torch.arange(n, dtype=torch.float64, device=like.device)
-    if type(library_of(like)) is Library and hasattr(like, "__array_namespace__"):
-        return like.__array_namespace__().arange(float(n), device=like.device)
+    if type(library_of(like)) in (Library, Jax) and hasattr(like, "__array_namespace__"):
+        return like.__array_namespace__().arange(float(n), device=getattr(like, "device", None))
     if library_of(like) is NUMPY:
         return np.arange(float(n))
     with like.device:
