@@ -83,7 +83,9 @@ fn check_adjoint(seed: u64) -> Option<()> {
     let (before, here, after) = (loss(-STEP)?, loss(0.0)?, loss(STEP)?);
     let (left, right) = ((here - before) / STEP, (after - here) / STEP);
     let bound = 1e-5 * (1.0 + size);
-    let is_smooth = (left - right).abs() < bound && here.abs() < 1e3 * (1.0 + size);
+    // Near a pole the gradient is huge, and then so is the bound.
+    let is_smooth = (left - right).abs() < bound.min(1e-3 * (1.0 + left.abs()))
+        && here.abs() < 1e3 * (1.0 + size);
     (is_smooth && sum.is_finite() && !rounds(&graph) && !rounds(&gradient)).then_some(())?;
     assert!((sum - (left + right) / 2.0).abs() <= bound, "{sum} for {left} in {context}");
     Some(())

@@ -9,6 +9,8 @@ from torch.fx import Node
 
 # In the notes of a node whose example shares its memory only because it once worked in place.
 IS_FRESH = "fftsmith_is_fresh"
+# Later versions of Dynamo write these attributes as operators.
+_ATTRIBUTES = {torch.ops.aten.numpy_T: "T", torch.ops.aten.mT: "mT"}
 
 
 def assigned(x: Any, key: Any, value: Any) -> Any:
@@ -31,6 +33,8 @@ def name_of(node: Node) -> str:
         return ""
     if node.target is getattr:
         return str(node.args[1])
+    if node.target in _ATTRIBUTES:
+        return _ATTRIBUTES[node.target]
     module = getattr(node.target, "__module__", None) or ""
     is_known = module in ("torch", "torch.functional", "torch.nn.functional", "_operator", __name__)
     return getattr(node.target, "__name__", "") if is_known or module.startswith("torch._C") else ""
