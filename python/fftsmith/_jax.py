@@ -42,8 +42,8 @@ def call(tracer: Tracer, args: Sequence[Any]) -> Sequence[Any]:
             if jax.dtypes.canonicalize_dtype(dtype) != dtype:
                 raise TypeError(
                     f"{role} {place} of the kernel is {dtype}, which JAX has only with "
-                    "`jax_enable_x64`. By NumPy's rules, a constant in double precision or an array "
-                    "of integers widens single precision; turn that on, or cast inside a kernel"
+                    "`jax_enable_x64`. By NumPy's rules, a constant in double precision or an "
+                    "array of integers widens single precision; turn that on, or cast in a kernel"
                 )
     return _bind(plan, arrays)
 
