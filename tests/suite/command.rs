@@ -71,7 +71,7 @@ fn an_extent_that_is_given_twice_is_refused() {
 #[test]
 fn a_gradient_is_a_plan_file() {
     let project = Project::new();
-    let graph = fftsmith::Graph::from_json(&convolution("y").to_string()).unwrap();
+    let graph = fftsmith::Graph::from_json(&convolution("spectrum").to_string()).unwrap();
     let names = Vec::from_iter(graph.inputs().iter().map(|it| it.name()));
     let printed = fftsmith::Graph::from_json(&project.call(0, "gradient plan.json").out).unwrap();
     assert_eq!(printed.hash(), graph.gradient(&names).unwrap().hash());
