@@ -12,11 +12,12 @@ use std::{env, fs, io};
 const SOURCES: [&str; 4] =
     ["Cargo.toml", ".cargo_vcs_info.json", "src/compiler", "src/compiler.rs"];
 
-const STAGES: [&str; 9] = [
+const STAGES: [&str; 10] = [
     "backend-amdgpu",
     "backend-cpu",
     "backend-llvm",
     "backend-nvptx",
+    "backend-x86",
     "cache",
     "codegen",
     "dsl",

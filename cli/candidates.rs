@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use fftsmith::Graph;
-use fftsmith_codegen::{ProgramPlan, other_plans};
+use fftsmith_codegen::{KernelPlan, ProgramPlan, other_plans};
 use fftsmith_dsl::model::dag;
 use fftsmith_ir::{Bindings, Feature, Features, Target};
 use fftsmith_optimizer::{
@@ -117,14 +117,29 @@ fn pinned(choices: &Choices, plan: &ProgramPlan) -> Choices {
     let mut all = choices.with(Knob::Relays, !plan.relays.is_empty());
     for (number, kernel) in plan.kernels.iter().enumerate() {
         let knob = |knob| Knob::Kernel(number, knob);
-        let passes = kernel.stages.iter().filter_map(|stage| stage.passes.as_ref());
-        if let Some(longest) = passes.rev().max_by_key(|it| it.radices.iter().product::<usize>()) {
-            let radices = Vec::from_iter(longest.radices.iter().map(usize::to_string));
-            all = all
-                .with(knob(KernelKnob::Radices), radices.join("x"))
-                .with(knob(KernelKnob::Threads), kernel.bundle_threads)
-                .with(knob(KernelKnob::Rows), kernel.rows())
-                .with(knob(KernelKnob::Resident), kernel.resident);
+        let text =
+            |radices: &[usize]| Vec::from_iter(radices.iter().map(usize::to_string)).join("x");
+        match kernel {
+            KernelPlan::Threads(kernel) => {
+                let passes = kernel.stages.iter().filter_map(|stage| stage.passes.as_ref());
+                if let Some(longest) =
+                    passes.rev().max_by_key(|it| it.radices.iter().product::<usize>())
+                {
+                    all = all
+                        .with(knob(KernelKnob::Radices), text(&longest.radices))
+                        .with(knob(KernelKnob::Threads), kernel.bundle_threads)
+                        .with(knob(KernelKnob::Rows), kernel.bundles)
+                        .with(knob(KernelKnob::Resident), kernel.resident);
+                }
+            }
+            KernelPlan::Loops(kernel) => {
+                if let Some(radices) = kernel.longest_radices() {
+                    all = all
+                        .with(knob(KernelKnob::Radices), text(radices))
+                        .with(knob(KernelKnob::Across), kernel.rows > 1)
+                        .with(knob(KernelKnob::Rows), kernel.rows);
+                }
+            }
         }
     }
     all

@@ -8,6 +8,7 @@ mod environment;
 mod error;
 mod explanation;
 mod family;
+pub(crate) mod host;
 mod injection;
 mod lookup;
 mod offline;

@@ -14,7 +14,7 @@ pub use fftsmith_runtime::interrupt::watch;
 use crate::arrays::overlap::{Placed, aliasing};
 pub use crate::calls::callee::graph_of;
 use crate::calls::class::{Addresses, Arrays};
-use crate::compiler::{Sources, Tuning};
+use crate::compiler::{Family, Sources, Tuning};
 pub use crate::compiler::{
     cache_on_disk_by_default, kernels_compiled, parsed_variable, planned_target,
 };
@@ -82,6 +82,23 @@ pub fn run_prepared(
     })
 }
 
+/// Queues a call that was prepared without a workspace, on arrays that the caller has checked.
+///
+/// # Safety
+///
+/// There is an address for each input and output: that of the element whose indices are all 0. None
+/// is a scalar or empty, each is aligned as prepared, and each is the device's for the work. Outputs
+/// overlap nothing, but for a call in place. The stream is the device's.
+#[inline]
+pub unsafe fn enqueue_at(
+    prepared: &Prepared,
+    queue: Queue<'_>,
+    addresses: &[usize],
+) -> Result<(), Error> {
+    // SAFETY: the caller vouches for the same.
+    unsafe { prepared.submit_at(queue, addresses) }
+}
+
 /// Adds a buffer.
 pub fn weigh_buffer(buffer: &Buffer<u8>, weight: &mut Weight) {
     weight.add_on(buffer.memory.device(), buffer.memory.address(), buffer.len());
@@ -112,7 +129,11 @@ pub fn with_fixed_alignment(mut layouts: Layouts) -> Layouts {
 
 /// A compiler for the very class of these layouts, which are those of all inputs and outputs.
 pub fn compiler_for(target: &str, graph: &Graph, layouts: &[Layout], in_place: bool) -> Compiler {
-    let addresses = if target == "cpu" { Addresses::Irrelevant } else { Addresses::Alike };
+    let addresses = if Family::of(target) == Some(Family::Cpu) {
+        Addresses::Irrelevant
+    } else {
+        Addresses::Alike
+    };
     let arrays = Arrays { graph, layouts, starts: &vec![0; layouts.len()], in_place };
     let mut compiler = Compiler::new(target);
     compiler.class = Some(arrays.class(addresses));

@@ -37,6 +37,7 @@ pub fn compile(kernel: &Kernel, target: &Target) -> Result<Binary, Error> {
         workgroup_size: kernel.workgroup_size,
         shared_bytes: kernel.shared_bytes,
         launch_bytes: 0,
+        work: 0,
         resources: Some(metadata::resources(&object)?),
     })
 }

@@ -6,7 +6,7 @@ use inkwell::GlobalVisibility;
 use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMCallConv};
 use inkwell::module::{FlagBehavior, Linkage};
 use inkwell::targets::FileType;
-use inkwell::values::GlobalValue;
+use inkwell::values::PointerValue;
 
 use crate::processors::{Gpu, SIMDS};
 
@@ -45,8 +45,8 @@ static SETUP: Setup = Setup::new(
 
 impl Vendor for Gpu {
     const OUTPUT: FileType = FileType::Object;
-    const THREAD_ID: &str = "llvm.amdgcn.workitem.id.x";
-    const GROUP_ID: &str = "llvm.amdgcn.workgroup.id.x";
+    const IDS: Option<[&str; 2]> =
+        Some(["llvm.amdgcn.workitem.id.x", "llvm.amdgcn.workgroup.id.x"]);
     const DEVICE_SCOPE: &str = "agent";
     const MIXED_PRECISION: Option<&str> = Some("v");
 
@@ -94,11 +94,11 @@ impl Vendor for Gpu {
         Ok(())
     }
 
-    fn shared_memory<'c>(&self, emitter: &Emitter<'c>, bytes: u32) -> GlobalValue<'c> {
+    fn shared_memory<'c>(&self, emitter: &Emitter<'c>, bytes: u32) -> PointerValue<'c> {
         let array = emitter.shared_array(bytes);
         array.set_linkage(Linkage::Internal);
         array.set_initializer(&emitter.context.i8_type().array_type(bytes).get_undef());
-        array
+        array.as_pointer_value()
     }
 
     fn barrier(&self, emitter: &Emitter) -> Result<(), Error> {

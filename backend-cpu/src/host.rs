@@ -7,7 +7,10 @@ use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use fftsmith_ir::Target;
 
-use crate::Error;
+use crate::{Error, Level};
+
+/// What Cranelift uses of x86-64-v3.
+const V3_FEATURES: &str = "x86_64 sse3 ssse3 sse41 sse42 avx avx2 fma popcnt bmi1 bmi2 lzcnt";
 
 /// Extensions that do nothing for 128-bit arithmetic. Without them, all recent x86-64 processors
 /// are one target, and share their compiled kernels.
@@ -23,26 +26,45 @@ static FEATURES: LazyLock<String> = LazyLock::new(|| {
     std::iter::once(ARCH).chain(useful).collect::<Vec<_>>().join(" ")
 });
 
-/// The host. Its `features` are its architecture and then its instruction sets, between spaces;
-/// the numbers are the same on every host, so that plans and their results are too.
+/// The host, as Cranelift compiles for it. Its `features` are its architecture and then its
+/// instruction sets, between spaces.
 pub fn target() -> Target {
-    const THREADS: u32 = 1 << 16;
-    const THREAD_REGISTERS: u32 = 64;
     Target {
-        name: "cpu".into(),
         features: FEATURES.clone(),
+        ..processor("cpu", 16, if ARCH == "x86_64" { 16 } else { 32 })
+    }
+}
+
+/// A level with its whole vectors if they `are_wide`, and otherwise as Cranelift compiles for it.
+pub fn target_of(level: Level, are_wide: bool) -> Target {
+    match level {
+        _ if !are_wide => {
+            Target { features: V3_FEATURES.into(), ..processor(level.name(), 16, 16) }
+        }
+        Level::V3 => Target { half_floats: true, ..processor(level.name(), 32, 16) },
+        Level::V4 => Target { half_floats: true, ..processor(level.name(), 64, 32) },
+    }
+}
+
+/// A CPU with so many vector `registers`. The other numbers are the same for every host, so that
+/// plans and their results are too.
+fn processor(name: &str, vector_bytes: u32, registers: u32) -> Target {
+    Target {
+        name: name.into(),
+        features: String::new(),
         wave_size: 1,
-        max_workgroup_size: THREADS,
-        shared_bytes: 1 << 20,
+        max_workgroup_size: 1,
+        // Pages that no kernel touches take no memory.
+        shared_bytes: 64 << 20,
         shared_banks: 0,
-        thread_registers: THREAD_REGISTERS,
+        thread_registers: registers * vector_bytes / 4,
         units: 16,
+        // The second-level cache.
         unit_shared_bytes: 1 << 20,
-        // Threads take turns, so each has all the registers.
-        unit_registers: THREADS * THREAD_REGISTERS,
-        unit_threads: THREADS,
-        line_bytes: 64,
-        vector_bytes: 16,
+        unit_registers: registers * vector_bytes / 4,
+        unit_threads: 1,
+        line_bytes: 128,
+        vector_bytes,
         packed_f32: false,
         half_floats: false,
         aligned_access: false,
@@ -50,7 +72,7 @@ pub fn target() -> Target {
         channels: None,
         relay_bytes: 0,
         budget: None,
-        costs: crate::costs::COSTS,
+        costs: crate::costs::costs(vector_bytes),
     }
 }
 

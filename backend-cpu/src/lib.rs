@@ -1,31 +1,24 @@
 //! Machine code for the CPU, through Cranelift. Internal to `fftsmith`: it has no stable API.
-//!
-//! A workgroup runs on one core, as a loop over its threads for each stretch of code between
-//! barriers. The scratch holds the shared memory, and then a frame for each thread with the values
-//! that outlive a stretch. Cranelift's optimizer is off, because its placement of code spills;
-//! this crate orders the statements itself.
+//! It serves builds without LLVM, and processors other than x86-64, with vectors of 128 bits.
+//! Cranelift's optimizer is off, because its placement of code spills.
 
 mod arithmetic;
 mod costs;
 mod division;
-mod facts;
 mod host;
+mod level;
 mod lowering;
-mod order;
-mod stretches;
+mod memory;
 #[cfg(test)]
 mod tests;
 mod vectors;
-mod widening;
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::{CodegenError, CompiledCode, Context};
 use fftsmith_ir::{Binary, Kernel, Target, VerifyError, verify};
 
-pub use host::target;
-
-use crate::facts::Facts;
-use crate::stretches::Stretches;
+pub use host::{target, target_of};
+pub use level::Level;
 
 /// Why a kernel did not compile.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -50,14 +43,6 @@ pub enum Error {
         /// The target's instruction sets.
         features: String,
     },
-    /// The values that live across barriers do not fit in the scratch.
-    #[error("kernel {kernel} needs {bytes} bytes of scratch, more than 2 GiB")]
-    Scratch {
-        /// The kernel's name.
-        kernel: String,
-        /// What it needs.
-        bytes: u64,
-    },
     /// Cranelift refused the code: it is too large, or this crate has a bug.
     #[error("Cranelift cannot compile kernel {kernel}: {reason}")]
     Cranelift {
@@ -75,19 +60,20 @@ pub fn version() -> String {
 
 /// Verifies and compiles a kernel.
 pub fn compile(kernel: &Kernel, target: &Target) -> Result<Binary, Error> {
-    generate(kernel, target, false, |code, scratch_bytes| Binary {
+    generate(kernel, target, false, |code| Binary {
         name: kernel.name.clone(),
         code: code.code_buffer().into(),
         workgroup_size: kernel.workgroup_size,
         shared_bytes: kernel.shared_bytes,
-        launch_bytes: scratch_bytes,
+        launch_bytes: kernel.shared_bytes,
+        work: kernel.work(),
         resources: None,
     })
 }
 
 /// The assembly of the code that [`compile`] gives, for people to read.
 pub fn listing(kernel: &Kernel, target: &Target) -> Result<String, Error> {
-    generate(kernel, target, true, |code, _| {
+    generate(kernel, target, true, |code| {
         format!("{}:\n{}", kernel.name, code.vcode.as_deref().unwrap_or_default())
     })
 }
@@ -96,18 +82,11 @@ fn generate<T>(
     kernel: &Kernel,
     target: &Target,
     with_listing: bool,
-    finish: impl FnOnce(&CompiledCode, u32) -> T,
+    finish: impl FnOnce(&CompiledCode) -> T,
 ) -> Result<T, Error> {
     let isa = host::isa(target)?;
     verify(kernel, target)?;
-    let kernel = &widening::widened(kernel);
-    let facts = Facts::new(kernel);
-    let stretches = Stretches::new(&facts);
-    let bytes = stretches.scratch_bytes;
-    if i32::try_from(bytes).is_err() {
-        return Err(Error::Scratch { kernel: kernel.name.clone(), bytes });
-    }
-    let mut context = Context::for_function(lowering::lower(&facts, &stretches, &*isa));
+    let mut context = Context::for_function(lowering::lower(kernel, &*isa));
     context.set_disasm(with_listing);
     let code = context.compile(&*isa, &mut ControlPlane::default()).map_err(|error| {
         let reason = match error.inner {
@@ -121,5 +100,5 @@ fn generate<T>(
         let (kernel, features) = (kernel.name.clone(), target.features.clone());
         return Err(Error::Instructions { kernel, features });
     }
-    Ok(finish(code, bytes as u32))
+    Ok(finish(code))
 }

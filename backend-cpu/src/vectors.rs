@@ -1,7 +1,6 @@
 //! Values in registers: their types, constants, masks, and the moving of lanes.
 //!
-//! Every vector fills a 128-bit register. Two 32-bit lanes take its lower half, and the upper half
-//! is ignored. A mask keeps the lane width of its comparison until a use calls for another.
+//! Every vector fills a 128-bit register. Lanes that are too few for that take its lower part, and the rest is ignored. A mask keeps the lane width of its comparison until a use calls for another.
 
 use cranelift_codegen::ir::types::{F32, F64, F64X2, I8, I8X16, I16, I32, I32X4, I64, I64X2};
 use cranelift_codegen::ir::{
@@ -19,7 +18,7 @@ type Lane = (clif::Value, u8);
 /// The type of the register that holds a value. A single `Bool` is 0 or 1.
 pub(crate) fn register_type(ty: Type) -> clif::Type {
     let lane = match (ty.scalar, ty.lanes) {
-        (Scalar::Bool | Scalar::I8, 1) => I8,
+        (Scalar::Bool, 1) | (Scalar::I8, _) => I8,
         (Scalar::I16, _) => I16,
         (Scalar::I32, _) | (Scalar::Bool, 4) => I32,
         (Scalar::F32, _) => F32,
@@ -29,7 +28,7 @@ pub(crate) fn register_type(ty: Type) -> clif::Type {
     if ty.lanes == 1 { lane } else { vector_of(lane) }
 }
 
-fn vector_of(lane: clif::Type) -> clif::Type {
+pub(crate) fn vector_of(lane: clif::Type) -> clif::Type {
     lane.by(16 / lane.bytes()).expect("128 bits make a vector of any lane type")
 }
 
@@ -83,7 +82,7 @@ impl Lowering<'_> {
     pub fn extract(&mut self, vector: Value, lane: u8) -> clif::Value {
         let lowered = self.value(vector);
         let value = self.b.ins().extractlane(lowered, lane);
-        match self.facts.kernel.type_of(vector).scalar {
+        match self.kernel.type_of(vector).scalar {
             Scalar::Bool => self.b.ins().icmp_imm_s(clif::condcodes::IntCC::NotEqual, value, 0),
             _ => value,
         }
@@ -91,11 +90,16 @@ impl Lowering<'_> {
 
     pub fn pack(&mut self, lanes: &[Value], ty: clif::Type) -> clif::Value {
         let scalars: Vec<clif::Value> = lanes.iter().map(|&lane| self.value(lane)).collect();
-        if let Some(lanes) = scalars.iter().map(|&s| self.origin(s)).collect::<Option<Vec<_>>>() {
-            return self.gather(&lanes);
+        match scalars.iter().map(|&s| self.origin(s)).collect::<Option<Vec<_>>>() {
+            Some(lanes) if ty.lane_bits() >= 32 => self.gather(&lanes),
+            _ => self.of_lanes(&scalars, ty),
         }
+    }
+
+    /// A vector that is filled lane by lane.
+    pub fn of_lanes(&mut self, scalars: &[clif::Value], ty: clif::Type) -> clif::Value {
         let mut vector = self.b.ins().splat(ty, scalars[0]);
-        for (lane, &scalar) in (0..).zip(&scalars).filter(|&(_, &scalar)| scalar != scalars[0]) {
+        for (lane, &scalar) in (0..).zip(scalars).filter(|&(_, &scalar)| scalar != scalars[0]) {
             vector = self.b.ins().insertlane(vector, scalar, lane);
         }
         vector
@@ -128,16 +132,29 @@ impl Lowering<'_> {
     }
 
     pub fn shuffle(&mut self, a: Value, b: Value, picks: &[u8]) -> clif::Value {
-        let width = self.facts.kernel.type_of(a).lanes;
+        let width = self.kernel.type_of(a).lanes;
         let vectors = [a, b].map(|operand| self.value(operand));
         let locate = |pick: &u8| (vectors[usize::from(pick / width)], pick % width);
-        self.gather(&picks.iter().map(locate).collect::<Vec<_>>())
+        let (lanes, ty) = (Vec::from_iter(picks.iter().map(locate)), self.type_of(vectors[0]));
+        if ty.lane_bits() >= 32 {
+            return self.gather(&lanes);
+        }
+        let place =
+            |&(vector, lane): &Lane| lane + u8::from(vector != vectors[0]) * ty.lane_count() as u8;
+        let picks = lanes.iter().map(place).cycle().take(ty.lane_count() as usize);
+        self.permute(vectors[0], vectors[1], &Vec::from_iter(picks))
     }
 
     /// A vector of any lanes, from shuffles that are single instructions. Since those are shared,
     /// gathering all rows of a matrix gives the usual network for a transposition.
     fn gather(&mut self, lanes: &[Lane]) -> clif::Value {
         match *lanes {
+            // Each of these is one instruction, which does not need a constant.
+            [(a, i), (b, j), (c, k), (d, l)]
+                if a == c && b == d && a != b && i == j && k == l && i % 2 == 0 && k == i + 1 =>
+            {
+                self.permute(a, b, &[i, 4 + j, k, 4 + l])
+            }
             [p, q, r, s] => {
                 let ((low, [i, j]), (high, [k, l])) = (self.pair(p, q), self.pair(r, s));
                 self.permute(low, high, &[i, j, 4 + k, 4 + l])

@@ -27,7 +27,7 @@ impl<'c, V: Vendor> Lowering<'_, 'c, V> {
         }
         let value = emitter.builder.build_load(emitter.type_of(ty), address, "")?;
         let load = value.as_instruction_value().expect("the builder never folds a load");
-        load.set_alignment(ty.size()).map_err(Error::llvm)?;
+        load.set_alignment(Self::alignment(ty)).map_err(Error::llvm)?;
         if matches!(place, Place::Global(pointer, _) if self.is_read_only(pointer)) {
             let kind = emitter.context.get_kind_id("invariant.load");
             load.set_metadata(emitter.context.metadata_node(&[]), kind).map_err(Error::llvm)?;
@@ -41,7 +41,7 @@ impl<'c, V: Vendor> Lowering<'_, 'c, V> {
             return self.store_hinted(hinted, address, self.get(value));
         }
         let store = self.emitter.builder.build_store(address, self.get(value))?;
-        store.set_alignment(ty.size()).map_err(Error::llvm)
+        store.set_alignment(Self::alignment(ty)).map_err(Error::llvm)
     }
 
     pub(crate) fn atomic(&mut self, op: BinaryOp, place: Place, value: Value) -> Result<(), Error> {
@@ -63,12 +63,21 @@ impl<'c, V: Vendor> Lowering<'_, 'c, V> {
         self.add(pointer, self.emitter.builder.build_int_z_extend_or_bit_cast(bytes, wide, "")?)
     }
 
-    fn address(&mut self, place: Place, version: usize) -> Result<PointerValue<'c>, Error> {
+    /// What a GPU's addresses are multiples of. A CPU takes any.
+    fn alignment(ty: Type) -> u32 {
+        if V::IDS.is_some() { ty.size() } else { 1 }
+    }
+
+    pub(crate) fn address(
+        &mut self,
+        place: Place,
+        version: usize,
+    ) -> Result<PointerValue<'c>, Error> {
         let emitter = self.emitter;
         match place {
             Place::Shared(bytes, constant) => {
                 let start = *self.shared.get_or_insert_with(|| {
-                    self.vendor.shared_memory(emitter, self.kernel.shared_bytes).as_pointer_value()
+                    self.vendor.shared_memory(emitter, self.kernel.shared_bytes)
                 });
                 self.add(self.add(start, self.get(bytes).into_int_value())?, emitter.i32(constant))
             }

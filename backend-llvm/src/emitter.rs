@@ -18,7 +18,7 @@ use inkwell::values::{
 
 use crate::Error;
 
-/// The numbers of the address spaces, on which LLVM's GPU targets agree.
+/// The numbers of the address spaces, on which LLVM's GPU targets agree. To x86, both are plain memory.
 const GLOBAL: u16 = 1;
 const SHARED: u16 = 3;
 
@@ -34,8 +34,18 @@ pub struct Emitter<'c> {
 }
 
 impl<'c> Emitter<'c> {
-    /// Declares the kernel's parameters and then the number of the first workgroup.
-    pub(crate) fn new(context: &'c Context, machine: &TargetMachine, kernel: &Kernel) -> Self {
+    /// Declares the kernel's parameters and then the number of the first workgroup, or else those of
+    /// a CPU's function.
+    pub(crate) fn new(
+        context: &'c Context,
+        machine: &TargetMachine,
+        kernel: &Kernel,
+        is_gpu: bool,
+    ) -> Self {
+        let own = match is_gpu {
+            true => [&kernel.params[..], &[Param::Integer]].concat(),
+            false => vec![Param::ReadOnly, Param::Integer, Param::Integer, Param::Mutable],
+        };
         let module = context.create_module(&kernel.name);
         module.set_triple(&machine.get_triple());
         module.set_data_layout(&machine.get_target_data().get_data_layout());
@@ -43,14 +53,14 @@ impl<'c> Emitter<'c> {
             let scalar = if *param == Param::Integer { Scalar::I64 } else { Scalar::Pointer };
             lane_type(context, scalar).into()
         };
-        let params: Vec<_> = kernel.params.iter().chain([&Param::Integer]).map(type_of).collect();
+        let params: Vec<_> = own.iter().map(type_of).collect();
         let signature = context.void_type().fn_type(&params, false);
         let function = module.add_function(&kernel.name, signature, None);
         let mark = |place, name| function.add_attribute(place, flag(context, name));
-        for name in ["convergent", "norecurse", "nounwind"] {
+        for name in ["convergent", "norecurse", "nounwind"].into_iter().skip(usize::from(!is_gpu)) {
             mark(AttributeLoc::Function, name);
         }
-        for (number, _) in (0..).zip(&kernel.params).filter(|(_, p)| **p == Param::ReadOnly) {
+        for (number, _) in (0..).zip(&own).filter(|(_, p)| **p == Param::ReadOnly) {
             mark(AttributeLoc::Param(number), "noalias");
             mark(AttributeLoc::Param(number), "readonly");
         }

@@ -1,10 +1,10 @@
-//! Why a GPU back end gives no code.
+//! Why a back end gives no code.
 
 use fftsmith_ir::VerifyError;
 use inkwell::builder::BuilderError;
 use inkwell::support::LLVMString;
 
-/// Why a GPU back end gives no code.
+/// Why a back end gives no code.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The back end has no processor of this name.

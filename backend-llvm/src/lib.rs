@@ -1,10 +1,11 @@
 //! From kernel IR to LLVM IR, and through LLVM. Internal to `fftsmith`: it has no stable API.
 //!
-//! A GPU back end implements [`Vendor`], and calls [`machine_code`] or [`listing`].
+//! A back end implements [`Vendor`], and calls [`machine_code`] or [`listing`].
 
 mod address;
 mod emitter;
 mod error;
+mod host;
 mod injection;
 mod lowering;
 mod operations;

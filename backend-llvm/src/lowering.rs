@@ -26,11 +26,17 @@ pub(crate) struct Lowering<'a, 'c, V> {
     after_start: Option<IntValue<'c>>,
     values: Vec<Option<BasicValueEnum<'c>>>,
     definitions: Vec<Option<&'a Op>>,
+    /// On a CPU, the number of the workgroup that is running.
+    group: Option<BasicValueEnum<'c>>,
     block: BasicBlock<'c>,
 }
 
 /// Fills the emitter's function with a verified kernel.
-pub(crate) fn lower(kernel: &Kernel, vendor: &impl Vendor, emitter: &Emitter) -> Result<(), Error> {
+pub(crate) fn lower<V: Vendor>(
+    kernel: &Kernel,
+    vendor: &V,
+    emitter: &Emitter,
+) -> Result<(), Error> {
     vendor.declare(emitter, kernel)?;
     let mut lowering = Lowering {
         kernel,
@@ -39,6 +45,7 @@ pub(crate) fn lower(kernel: &Kernel, vendor: &impl Vendor, emitter: &Emitter) ->
         shared: None,
         hidden: HashMap::new(),
         after_start: None,
+        group: None,
         barriers: 0,
         loaded: HashMap::new(),
         values: vec![None; kernel.types.len()],
@@ -46,7 +53,10 @@ pub(crate) fn lower(kernel: &Kernel, vendor: &impl Vendor, emitter: &Emitter) ->
         block: emitter.builder.get_insert_block().expect("an emitter starts in the entry block"),
     };
     lowering.after_start = lowering.start()?;
-    lowering.statements(&kernel.body)?;
+    match V::IDS {
+        Some(_) => lowering.statements(&kernel.body)?,
+        None => lowering.workgroups()?,
+    }
     emitter.builder.build_return(None)?;
     Ok(())
 }
@@ -69,6 +79,7 @@ impl<'a, 'c, V: Vendor> Lowering<'a, 'c, V> {
                 Ok(())
             }
             Statement::Store(place, value) => self.store(*place, *value),
+            Statement::StoreIf(place, value, mask) => self.store_if(*place, *value, *mask),
             Statement::Atomic(op, place, value) => self.atomic(*op, *place, *value),
             Statement::Barrier => {
                 self.barriers += 1;
@@ -76,8 +87,12 @@ impl<'a, 'c, V: Vendor> Lowering<'a, 'c, V> {
             }
             Statement::If { condition, body, merges } => self.branch(*condition, body, merges),
             Statement::Loop { count, index, carried, body } => {
-                self.repeat(*count, *index, carried, body)
+                self.counted(self.get(*count), carried, |this, number| {
+                    this.values[index.index()] = Some(number);
+                    this.statements(body)
+                })
             }
+            Statement::Advise(_, line) if V::IDS.is_none() => self.prefetch(*line),
             Statement::Advise(advice, line) => self.advise(*advice, *line),
             Statement::Role(role) => self.role(role),
         })
@@ -87,6 +102,7 @@ impl<'a, 'c, V: Vendor> Lowering<'a, 'c, V> {
         let emitter = self.emitter;
         match *op {
             Op::Const(bits) => emitter.constant(bits, ty),
+            Op::Param(number) if V::IDS.is_none() => self.argument(number, ty),
             Op::Param(number) => match (self.kernel.params[number as usize], self.after_start) {
                 // Loads from constant memory may be moved anywhere, but not before their address.
                 (Param::ReadOnly, Some(zero)) => {
@@ -94,12 +110,18 @@ impl<'a, 'c, V: Vendor> Lowering<'a, 'c, V> {
                 }
                 _ => Ok(self.param(number)),
             },
-            Op::ThreadId => {
-                Ok(emitter.id(V::THREAD_ID, Some(0..self.kernel.workgroup_size))?.into())
-            }
+            Op::ThreadId => self.thread(),
             Op::GroupId => {
-                let id = emitter.id(V::GROUP_ID, None)?.into();
-                let id = emitter.convert(Conversion::ZeroExtend, id, Type::I64)?;
+                let Some([_, name]) = V::IDS else {
+                    return Ok(self
+                        .group
+                        .expect("a CPU's statements are in the loop over workgroups"));
+                };
+                let id = emitter.convert(
+                    Conversion::ZeroExtend,
+                    emitter.id(name, None)?.into(),
+                    Type::I64,
+                )?;
                 emitter.binary(BinaryOp::Add, self.param(self.kernel.params.len() as u32), id)
             }
             Op::Unary(op, a) => emitter.unary(op, self.get(a)),
@@ -113,6 +135,16 @@ impl<'a, 'c, V: Vendor> Lowering<'a, 'c, V> {
                 emitter.convert(op, self.opaque(self.get(a), register)?, ty)
             }
             Op::Convert(op, a) => emitter.convert(op, self.get(a), ty),
+            Op::Pack(ref lanes) if V::IDS.is_none() && lanes.iter().all(|it| *it == lanes[0]) => {
+                let first = emitter.pack(&[self.get(lanes[0])], ty)?;
+                emitter.shuffle(first, first, &vec![0; lanes.len()])
+            }
+            Op::Extract(vector, lane) if V::IDS.is_none() => {
+                emitter.extract(self.get(vector), lane)
+            }
+            Op::Shuffle(a, b, ref picks) if V::IDS.is_none() => {
+                emitter.shuffle(self.get(a), self.get(b), picks)
+            }
             Op::Pack(ref lanes) => {
                 emitter.pack(&lanes.iter().map(|&lane| self.get(lane)).collect::<Vec<_>>(), ty)
             }
@@ -125,7 +157,24 @@ impl<'a, 'c, V: Vendor> Lowering<'a, 'c, V> {
                 Ok(self.offset(self.get(pointer).into_pointer_value(), bytes)?.into())
             }
             Op::Load(place) => self.load(place, ty),
+            Op::LoadIf(place, mask) => self.load_if(place, ty, mask),
         }
+    }
+
+    pub(crate) fn thread(&self) -> Result<BasicValueEnum<'c>, Error> {
+        Ok(match V::IDS {
+            Some([name, _]) => self.emitter.id(name, Some(0..self.kernel.workgroup_size))?.into(),
+            None => self.emitter.i32(0_u32).into(),
+        })
+    }
+
+    /// The body of a CPU's function, which runs a number of workgroups from a first one.
+    fn workgroups(&mut self) -> Result<(), Error> {
+        let (first, count) = (self.param(1), self.param(2));
+        self.counted(count, &[], |this, number| {
+            this.group = Some(this.emitter.binary(BinaryOp::Add, first, number)?);
+            this.statements(&this.kernel.body)
+        })
     }
 
     pub(crate) fn param(&self, number: u32) -> BasicValueEnum<'c> {
@@ -166,32 +215,32 @@ impl<'a, 'c, V: Vendor> Lowering<'a, 'c, V> {
     }
 
     /// A guarded loop with its test at the end, as no pass runs that would rotate it.
-    fn repeat(
+    fn counted(
         &mut self,
-        count: Value,
-        index: Value,
+        count: BasicValueEnum<'c>,
         carried: &[Carried],
-        body: &'a Block,
+        body: impl FnOnce(&mut Self, BasicValueEnum<'c>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let emitter = self.emitter;
         let (before, inside, after) = (self.block, self.new_block("loop"), self.new_block("done"));
-        let count = self.get(count);
         let go_on = |done| -> Result<(), Error> {
             let finished = emitter.compare(Comparison::Equal, done, count)?.into_int_value();
             emitter.builder.build_conditional_branch(finished, after, inside)?;
             Ok(())
         };
-        let zero = emitter.i64(0).into();
+        let zero: BasicValueEnum = emitter.i64(0).into();
         go_on(zero)?;
 
         self.enter(inside);
-        let counter = self.phi(index, &[(zero, before)])?;
+        let counter = emitter.builder.build_phi(emitter.context.i64_type(), "")?;
+        counter.add_incoming(&[(&zero, before)]);
         let mut currents = Vec::new();
         for variable in carried {
             currents.push(self.phi(variable.current, &[(self.get(variable.initial), before)])?);
         }
-        self.statements(body)?;
-        let done = emitter.binary(BinaryOp::Add, self.get(index), emitter.i64(1).into())?;
+        body(self, counter.as_basic_value())?;
+        let done =
+            emitter.binary(BinaryOp::Add, counter.as_basic_value(), emitter.i64(1).into())?;
         go_on(done)?;
 
         let last = self.enter(after);

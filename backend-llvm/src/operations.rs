@@ -1,7 +1,7 @@
 //! Arithmetic. No instruction carries a flag that would let LLVM fuse, reassociate or approximate.
 
-use fftsmith_ir::{BinaryOp, Comparison, Conversion, Type, UnaryOp};
-use inkwell::types::BasicTypeEnum;
+use fftsmith_ir::{BinaryOp, Comparison, Conversion, Scalar, Type, UnaryOp};
+use inkwell::types::{BasicTypeEnum, VectorType};
 use inkwell::values::{BasicValue, BasicValueEnum, InstructionOpcode as Opcode};
 use inkwell::{FloatPredicate, IntPredicate};
 
@@ -120,14 +120,15 @@ impl<'c> Emitter<'c> {
     }
 
     pub(crate) fn convert(&self, op: Conversion, a: Operand<'c>, to: Type) -> Emitted<'c> {
-        let half = self.context.f16_type().into();
+        let half = self.context.f16_type();
+        let half = if to.lanes == 1 { half.into() } else { half.vec_type(to.lanes.into()).into() };
         let (opcode, a) = match op {
             Conversion::ZeroExtend => (Opcode::ZExt, a),
             Conversion::SignExtend => (Opcode::SExt, a),
             Conversion::Truncate => (Opcode::Trunc, a),
             Conversion::IntToFloat => (Opcode::SIToFP, a),
             Conversion::FloatToInt => (Opcode::FPToSI, a),
-            Conversion::FloatResize if to == Type::F64 => (Opcode::FPExt, a),
+            Conversion::FloatResize if to.scalar == Scalar::F64 => (Opcode::FPExt, a),
             Conversion::FloatResize => (Opcode::FPTrunc, a),
             Conversion::Bitcast => (Opcode::BitCast, a),
             Conversion::HalfToFloat => (Opcode::FPExt, self.cast(Opcode::BitCast, a, half)?),
@@ -146,6 +147,14 @@ impl<'c> Emitter<'c> {
             vector = self.builder.build_insert_element(vector, lane, self.i32(number), "")?;
         }
         Ok(vector.as_basic_value_enum())
+    }
+
+    pub(crate) fn shuffle(&self, a: Operand<'c>, b: Operand<'c>, picks: &[u8]) -> Emitted<'c> {
+        let picks = VectorType::const_vector(&Vec::from_iter(picks.iter().map(|&it| self.i32(it))));
+        Ok(self
+            .builder
+            .build_shuffle_vector(a.into_vector_value(), b.into_vector_value(), picks, "")?
+            .into())
     }
 
     pub(crate) fn extract(&self, vector: Operand<'c>, lane: u8) -> Emitted<'c> {

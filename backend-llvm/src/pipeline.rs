@@ -61,7 +61,7 @@ fn with_module<V: Vendor, T>(
     let _state = V::setup().enter();
     let machine = target_machine(&vendor.machine())?;
     with_context(|context| {
-        let emitter = Emitter::new(context, &machine, kernel);
+        let emitter = Emitter::new(context, &machine, kernel, V::IDS.is_some());
         lower(kernel, vendor, &emitter)?;
         // The code generator assumes valid IR, and may crash on anything else.
         emitter.module.verify()?;

@@ -17,7 +17,7 @@ impl<'a, 'c, V: Vendor> Lowering<'a, 'c, V> {
     pub(crate) fn role(&mut self, role: &'a Role) -> Result<(), Error> {
         let (emitter, others) = (self.emitter, self.new_block("others"));
         self.only_if(self.get(role.condition), others)?;
-        let thread = emitter.id(V::THREAD_ID, Some(0..self.kernel.workgroup_size))?.into();
+        let thread = self.thread()?;
         let below =
             |count: u32| emitter.compare(Comparison::Below, thread, emitter.i32(count).into());
         let end = self.new_block("end");

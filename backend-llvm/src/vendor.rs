@@ -1,8 +1,8 @@
-//! What differs between the makers of GPUs.
+//! What differs between the makers of processors.
 
 use fftsmith_ir::{Advice, Kernel, Target};
 use inkwell::targets::FileType;
-use inkwell::values::GlobalValue;
+use inkwell::values::PointerValue;
 
 use crate::{Emitter, Error, Setup};
 
@@ -42,10 +42,9 @@ pub struct Streamed {
 pub trait Vendor {
     /// The form in which the vendor's tools take machine code.
     const OUTPUT: FileType;
-    /// The intrinsic that gives the thread's number on the first axis.
-    const THREAD_ID: &str;
-    /// The intrinsic that gives the workgroup's number on the first axis.
-    const GROUP_ID: &str;
+    /// On a GPU, the intrinsics that give the numbers of the thread and of the workgroup. A CPU's
+    /// kernel is a function, as [`Binary`](fftsmith_ir::Binary) describes.
+    const IDS: Option<[&str; 2]>;
     /// The synchronization scope of a launch's threads.
     const DEVICE_SCOPE: &str;
     /// The constraint for a lane's `f32` in inline assembly, if the target has instructions of mixed
@@ -67,8 +66,8 @@ pub trait Vendor {
     /// Makes the emitter's function a kernel: its calling convention and attributes.
     fn declare(&self, emitter: &Emitter, kernel: &Kernel) -> Result<(), Error>;
 
-    /// Adds the variable that is the workgroup's shared memory.
-    fn shared_memory<'c>(&self, emitter: &Emitter<'c>, bytes: u32) -> GlobalValue<'c>;
+    /// The address of the workgroup's shared memory.
+    fn shared_memory<'c>(&self, emitter: &Emitter<'c>, bytes: u32) -> PointerValue<'c>;
 
     /// The text and the constraints of inline assembly for an access that tells the caches so. Its
     /// operands are the words and then the address.

@@ -31,6 +31,7 @@ pub fn compile(kernel: &Kernel, target: &Target) -> Result<Binary, Error> {
         workgroup_size: kernel.workgroup_size,
         shared_bytes: kernel.shared_bytes,
         launch_bytes: kernel.shared_bytes,
+        work: 0,
         resources: None,
     })
 }

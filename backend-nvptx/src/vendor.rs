@@ -4,7 +4,7 @@ use fftsmith_backend_llvm::{Emitter, Error, Machine, ScalarBase, Setup, Streamed
 use fftsmith_ir::{Advice, Kernel, Target};
 use inkwell::llvm_sys::LLVMCallConv;
 use inkwell::targets::FileType;
-use inkwell::values::GlobalValue;
+use inkwell::values::PointerValue;
 
 use crate::processors::{Gpu, capability};
 
@@ -20,8 +20,8 @@ static SETUP: Setup = Setup::new(
 
 impl Vendor for Gpu {
     const OUTPUT: FileType = FileType::Assembly;
-    const THREAD_ID: &str = "llvm.nvvm.read.ptx.sreg.tid.x";
-    const GROUP_ID: &str = "llvm.nvvm.read.ptx.sreg.ctaid.x";
+    const IDS: Option<[&str; 2]> =
+        Some(["llvm.nvvm.read.ptx.sreg.tid.x", "llvm.nvvm.read.ptx.sreg.ctaid.x"]);
     const DEVICE_SCOPE: &str = "device";
 
     fn setup() -> &'static Setup {
@@ -58,8 +58,8 @@ impl Vendor for Gpu {
     }
 
     /// An external array without a size is dynamic, the only kind that can pass 48 KiB.
-    fn shared_memory<'c>(&self, emitter: &Emitter<'c>, _bytes: u32) -> GlobalValue<'c> {
-        emitter.shared_array(0)
+    fn shared_memory<'c>(&self, emitter: &Emitter<'c>, _bytes: u32) -> PointerValue<'c> {
+        emitter.shared_array(0).as_pointer_value()
     }
 
     /// `.cs` makes the lines the first to be evicted.

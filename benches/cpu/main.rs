@@ -40,6 +40,9 @@ struct CommandLine {
     /// Leaves out FFTW, whose planning takes most of the time
     #[arg(long)]
     no_fftw: bool,
+    /// Calls one transform again and again, as many times as a batch would have.
+    #[arg(long)]
+    single: bool,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -73,8 +76,8 @@ fn run(options: &CommandLine) -> Outcome<()> {
     println!("| length | `f32` {columns} `f64` {columns}\n|{}", "--:|".repeat(11));
     let mut results = Vec::new();
     for n in lengths {
-        let single = race.run(n, rustfft_plans::single(n))?;
-        let double = race.run(n, rustfft_plans::double(n))?;
+        let single = race.run(n, options.single, rustfft_plans::single(n))?;
+        let double = race.run(n, options.single, rustfft_plans::double(n))?;
         println!("| {n} | {} | {} |", cells(&single), cells(&double));
         results.extend([(n, single), (n, double)]);
     }

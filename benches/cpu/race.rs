@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use fftsmith::{Builder, Complex, Device, Element, Float, Plan};
+use fftsmith::{Builder, Complex, Device, Element, Float, Layouts, Plan};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use rustfft_plans::{Fft, FftNum};
@@ -41,11 +41,12 @@ impl Times {
 type Contestant<'a, T> = &'a mut (dyn FnMut(&mut [Complex<T>]) -> Outcome<()> + Send);
 
 impl Race {
-    pub fn run<T>(&self, n: usize, rustfft: Arc<dyn Fft<T>>) -> Outcome<Times>
+    pub fn run<T>(&self, n: usize, is_single: bool, rustfft: Arc<dyn Fft<T>>) -> Outcome<Times>
     where
         T: Float + FftNum + From<f32> + Into<f64>,
     {
-        let batch = (self.bytes / size_of::<Complex<T>>() / n).max(1);
+        let fitting = (self.bytes / size_of::<Complex<T>>() / n).max(1);
+        let (batch, calls) = if is_single { (1, fitting) } else { (fitting, 1) };
         let mut storage = [(); 3].map(|()| vec![0; batch * n * 2 * size_of::<T>() + LINE_BYTES]);
         let [x, y, reference] = storage.each_mut().map(|it| aligned::<Complex<T>>(it));
         let fftw = self.with_fftw.then(|| Fftw::new(n, x, y)).transpose()?;
@@ -54,11 +55,18 @@ impl Race {
         let x = &*x;
 
         let b = Builder::new("transform");
-        let graph = b.build([("y", b.input("x", Complex::<T>::DTYPE, ("batch", n)).fft())])?;
-        let ours = |device| {
-            let plan = Plan::new(device, &graph)?;
+        let input = if is_single {
+            b.input("x", Complex::<T>::DTYPE, [n])
+        } else {
+            b.input("x", Complex::<T>::DTYPE, ("batch", n))
+        };
+        let graph = b.build([("y", input.fft())])?;
+        let extents = &[("batch", batch)][usize::from(is_single)..];
+        let ours = |device: &Device| {
+            let (plan, stream) =
+                (Plan::new(device, &graph)?.prepare(extents, &Layouts::new())?, device.stream()?);
             Outcome::Ok(move |y: &mut [Complex<T>]| {
-                Outcome::Ok(plan.run(&[&x], &mut [&mut &mut *y])?)
+                Outcome::Ok(plan.enqueue(&stream, &[&x], &mut [&mut &mut *y])?)
             })
         };
         let mut scratch = vec![x[0]; rustfft.get_immutable_scratch_len()];
@@ -100,13 +108,13 @@ impl Race {
                 let mut time = |clock: &dyn Fn() -> f64| {
                     run(y)?;
                     let start = clock();
-                    run(y).map(|()| clock() - start)
+                    (0..calls).try_for_each(|_| run(y)).map(|()| clock() - start)
                 };
                 let seconds = match number {
                     2 => time(&|| began.elapsed().as_secs_f64())?,
                     _ => time(&thread_seconds)?,
                 };
-                best[number] = best[number].min(seconds / batch as f64);
+                best[number] = best[number].min(seconds / fitting as f64);
             }
         }
         let fftw = best.get(3).copied();

@@ -86,6 +86,9 @@ pub(crate) struct Arithmetic<'a> {
     pub ty: Type,
     /// Whether two parts go into one vector.
     pub packed: bool,
+    /// Whether a multiply-add keeps the sign of its addend. A CPU can subtract that for nothing, but
+    /// takes an instruction to negate what it stores.
+    pub keeps_signs: bool,
 }
 
 impl Arithmetic<'_> {
@@ -176,7 +179,7 @@ impl Arithmetic<'_> {
             return self.mul(a, b);
         }
         // The addend's sign moves to the result, and the other to a constant if there is one.
-        let negated = c.is_negative();
+        let negated = c.is_negative() && !self.keeps_signs;
         let (a, b) = if matches!(a, Real::Const(_)) { (b, a) } else { (a, b) };
         let (a, b) = (a.negated_if(a.is_negative()), b.negated_if(a.is_negative() != negated));
         let [a, b, c] = [a, b, c.negated_if(negated)].map(|x| self.value(x));

@@ -157,7 +157,8 @@ mod tests {
         let place = Place::Shared(builder.integer(Type::I32, 0), 0);
         let mut points = vec![[ZERO; 2]; n];
         points[..inputs].fill_with(|| [(); 2].map(|()| Real::Plus(builder.load(place, Type::F32))));
-        let mut math = Arithmetic { builder: &mut builder, ty: Type::F32, packed };
+        let mut math =
+            Arithmetic { builder: &mut builder, ty: Type::F32, packed, keeps_signs: false };
         for part in
             codelet(&mut math, &Vec::from_iter(points.iter().map(|&it| (it, None))), false).concat()
         {

@@ -131,9 +131,9 @@ pub(crate) fn leader(b: &mut Builder, x: [Value; 2], y: [Value; 2]) -> [Value; 2
     })
 }
 
-/// The quotient of single integers, rounded down, and the remainder. Both are 0 if `y` is.
+/// The quotient of integers, rounded down, and the remainder. Both are 0 if `y` is.
 pub(crate) fn divide_integers(b: &mut Builder, x: Value, y: Value) -> [Value; 2] {
-    let most = i64::MAX as u64 >> (64 - 8 * b.type_of(y).size());
+    let most = i64::MAX as u64 >> (64 - 8 * b.type_of(y).scalar.size());
     let known = match b.definition(y) {
         Some(&Op::Const(bits)) if (1..=most).contains(&bits) => Some(bits as i64),
         _ => None,
@@ -145,9 +145,14 @@ pub(crate) fn divide_integers(b: &mut Builder, x: Value, y: Value) -> [Value; 2]
     })
 }
 
-/// A single number as an `I32` or an `I64`, rounded to nearest even. It saturates, and is 0 for a NaN.
+/// A number as an `I32` or an `I64`, rounded to nearest even. It saturates, and is 0 for a NaN.
 pub(crate) fn to_integer(b: &mut Builder, x: Value, to: Scalar) -> Value {
     expand(b, [x], |[x]| if x.ty().scalar.is_float() { integer::from_float(x, to) } else { integer::resize(x, to) }.value)
+}
+
+/// The sum of a vector's lanes.
+pub(crate) fn lane_sum(b: &mut Builder, x: Value) -> Value {
+    expand(b, [x], |[x]| x.lane_sum().value)
 }
 
 /// The sine and the cosine, of a phase of any size.
@@ -191,7 +196,7 @@ pub(crate) fn widen(
     expand(b, [bits], |[bits]| storage::widen(target, bits, from, to).value)
 }
 
-/// One `F32` or `F64` as the `I8` or `I16` bits of a storage type, rounded to nearest even. An
+/// An `F32` or an `F64` as the `I8` or `I16` bits of a storage type, rounded to nearest even. An
 /// integer saturates, and is 0 for a NaN.
 pub(crate) fn narrow(b: &mut Builder, target: &Target, x: Value, to: DType) -> Value {
     expand(b, [x], |[x]| storage::narrow(target, x, to).value)

@@ -1,6 +1,6 @@
 //! From a schedule to kernel IR. Internal to `fftsmith`: it has no stable API.
 //!
-//! [`plan`] decides how each kernel is laid over threads, and [`emit`] writes what it says.
+//! [`plan`] decides how each kernel is laid over threads or loops, and [`emit`] writes what it says.
 
 mod arithmetic;
 mod codelet;
@@ -8,22 +8,27 @@ mod dense;
 mod elementary;
 mod emitter;
 mod error;
+mod launches;
+mod loops;
 mod ordering;
 mod plan;
 mod planner;
+mod radices;
 mod search;
 mod tables;
+mod writer;
 
 use fftsmith_ir::{Kernel, Program, Setup, Table, Target};
 use fftsmith_optimizer::{Choices, Schedule, set_up};
 
-use emitter::{Parts, on_host};
+use launches::Parts;
 use tables::{Recipe, Tables};
+use writer::on_host;
 
 pub use error::CodegenError;
 pub use plan::{
-    Exchanges, InPlace, KernelPlan, Ordering, Passes, Points, ProgramPlan, RelayPlan, Spread,
-    StagePlan, Sweep, Twiddles,
+    Exchanges, KernelPlan, LoopPasses, LoopPlan, LoopStage, Ordering, Passes, Points, ProgramPlan,
+    RelayPlan, Spread, StagePlan, Sweep, ThreadPlan, Twiddles,
 };
 pub use planner::{features, other_plans, plan};
 pub use search::schedule;

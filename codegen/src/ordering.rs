@@ -111,7 +111,10 @@ fn is_border(statement: &Statement) -> bool {
         | Statement::Role(_)
         | Statement::Loop { .. } => true,
         Statement::If { merges, .. } => merges.is_empty(),
-        Statement::Let(..) | Statement::Store(..) | Statement::Atomic(..) => false,
+        Statement::Let(..)
+        | Statement::Store(..)
+        | Statement::StoreIf(..)
+        | Statement::Atomic(..) => false,
     }
 }
 

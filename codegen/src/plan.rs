@@ -1,7 +1,8 @@
 //! The kernel plan: every choice between a schedule and its kernel IR, as plain data.
 //!
-//! A planner fills it in, and the emitter obeys. Any target can run any plan that fits its limits.
+//! A planner fills it in, and the emitter obeys. A GPU can run any plan of threads that fits its limits, and a CPU any plan of loops.
 
+mod loops;
 mod text;
 
 use std::ops::Range;
@@ -9,7 +10,9 @@ use std::ops::Range;
 use fftsmith_optimizer::Fastest;
 use serde::{Deserialize, Serialize};
 
-/// How each kernel of a schedule is laid over threads.
+pub use self::loops::{LoopPasses, LoopPlan, LoopStage};
+
+/// How each kernel of a schedule runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProgramPlan {
     /// One for each kernel of the schedule.
@@ -30,13 +33,22 @@ pub struct RelayPlan {
     pub slack: usize,
 }
 
+/// How one kernel runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum KernelPlan {
+    /// On a GPU.
+    Threads(ThreadPlan),
+    /// On a CPU.
+    Loops(LoopPlan),
+}
+
 /// How one kernel is laid over threads.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct KernelPlan {
+pub struct ThreadPlan {
     /// The threads of a workgroup.
     pub threads: usize,
-    /// The neighbouring rows that a thread computes in the lanes of its vectors. They are a bundle.
-    pub lanes: usize,
+
     /// The bundles of a workgroup.
     pub bundles: usize,
     /// The threads of a bundle.
@@ -86,8 +98,6 @@ pub enum Points {
     Mirrored(Spread, usize),
     /// The threads run over whole transactions of global memory.
     Sweep(Sweep),
-    /// Runs along the transformed axis, which are copied to the array of a transform in place.
-    Runs,
 }
 
 /// How threads lie over the points of a workgroup. By default neighbours lie along the last axis.
@@ -117,21 +127,6 @@ pub struct Passes {
     pub first: Option<Fastest>,
     /// The same in the others.
     pub last: Option<Fastest>,
-    /// If it is set, they work in one array in shared memory. Otherwise values stay in registers,
-    /// and are exchanged between passes.
-    pub in_place: Option<InPlace>,
-}
-
-/// The array of a transform in place.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct InPlace {
-    /// In bytes: for the bundle, the axes before the transformed one, each pass's digit of that,
-    /// and the axes after it.
-    pub pitches: Vec<usize>,
-    /// Its size.
-    pub bytes: usize,
-    /// Whether the results are read back in runs, rather than leaving from the last butterflies.
-    pub copy_out: bool,
 }
 
 /// How values cross shared memory.
@@ -139,8 +134,7 @@ pub struct InPlace {
 pub struct Exchanges {
     /// The bytes to keep within, by crossing in several rounds.
     pub room: usize,
-    /// Whether a round goes beside the one before, if it fits, instead of after another barrier.
-    pub alternate: bool,
+
     /// Whether the search for a layout without bank conflicts is thorough, and addresses are lean.
     pub thorough: bool,
 }
@@ -166,15 +160,20 @@ pub struct Ordering {
     pub least: usize,
 }
 
-impl KernelPlan {
+impl ProgramPlan {
+    /// The plans of those among some kernels that have threads.
+    pub fn threads(&self, kernels: Range<usize>) -> Vec<ThreadPlan> {
+        let own = |plan: &KernelPlan| {
+            if let KernelPlan::Threads(it) = plan { Some(it.clone()) } else { None }
+        };
+        self.kernels[kernels].iter().filter_map(own).collect()
+    }
+}
+
+impl ThreadPlan {
     /// The threads that belong to a bundle. Any others only take part in sweeps.
     pub(crate) fn bundled_threads(&self) -> usize {
         self.bundles / self.thread_bundles * self.bundle_threads
-    }
-
-    /// The rows of a workgroup.
-    pub fn rows(&self) -> usize {
-        self.bundles * self.lanes
     }
 }
 

@@ -1,16 +1,14 @@
 //! Makes the plan of each kernel.
 //!
-//! One search serves every target. The planner of its family tells it which strategies to
+//! One search serves every GPU, and [`loops`] plans for CPUs. A planner tells that search which strategies to
 //! use, how many rows suit a workgroup, and what slows a candidate.
 
 mod abreast;
 mod alternatives;
 mod coalescing;
 mod conflicts;
-mod cpu;
 mod family;
 mod gpu;
-mod in_place;
 mod occupancy;
 mod passes;
 mod problem;
@@ -28,17 +26,14 @@ use self::family::Planner;
 use self::problem::Problem;
 use self::relay::Solved;
 use crate::error::CodegenError;
-use crate::plan::{ProgramPlan, RelayPlan};
+use crate::loops;
+use crate::plan::{KernelPlan, ProgramPlan, RelayPlan};
 
 /// What is left of choices that no plan of a kernel can keep to.
 static NO_CHOICES: Choices = Choices::NONE;
 
 fn planner(kernel: &ScheduledKernel, target: &Target) -> &'static dyn Planner {
-    match target.wave_size {
-        1 => &cpu::Cpu,
-        _ if problem::is_timed(kernel, target) => &timed::Timed,
-        _ => &gpu::Gpu,
-    }
+    if problem::is_timed(kernel, target) { &timed::Timed } else { &gpu::Gpu }
 }
 
 /// The best way for one kernel by itself.
@@ -88,13 +83,26 @@ pub fn plan(
     target: &Target,
     choices: &Choices,
 ) -> Result<ProgramPlan, CodegenError> {
+    if target.is_cpu() {
+        let own = |number| KernelPlan::Loops(loops::plan(schedule, number, target, choices).0);
+        return Ok(ProgramPlan {
+            kernels: (0..schedule.kernels.len()).map(own).collect(),
+            relays: Vec::new(),
+            abreast: Vec::new(),
+        });
+    }
     let (kernels, relays) = solve_all(schedule, target, choices)?;
     let complete = |(problem, candidate): &Solved| {
         let own = if problem.is_timed() { &timed::Timed } else { planner(problem.kernel, target) };
         stages::complete(problem, candidate, own)
     };
     let plans = Vec::from_iter(kernels.iter().map(complete));
-    Ok(ProgramPlan { abreast: abreast::runs(schedule, &kernels, &plans), kernels: plans, relays })
+    let abreast = abreast::runs(schedule, &kernels, &plans);
+    Ok(ProgramPlan {
+        kernels: plans.into_iter().map(KernelPlan::Threads).collect(),
+        relays,
+        abreast,
+    })
 }
 
 /// The kernels of each launch.
@@ -119,10 +127,15 @@ pub fn features(
     target: &Target,
     choices: &Choices,
 ) -> Result<Vec<Vec<Features>>, CodegenError> {
+    if target.is_cpu() {
+        return Ok((0..schedule.kernels.len())
+            .map(|number| vec![loops::plan(schedule, number, target, choices).1])
+            .collect());
+    }
     let of_kernel = |(problem, candidate): &Solved| {
         let mut features = candidate.features.clone();
         if !problem.is_timed() {
-            features.repeat(problem.kernel.likely_rows / problem.lanes as f64);
+            features.repeat(problem.kernel.likely_rows);
         }
         features
     };
@@ -138,8 +151,11 @@ pub fn other_plans(
     number: usize,
     knob: KernelKnob,
 ) -> Result<Vec<Choices>, CodegenError> {
-    let (plan, planner) =
-        (plan(schedule, target, choices)?, planner(&schedule.kernels[number], target));
+    let own = match plan(schedule, target, choices)?.kernels.swap_remove(number) {
+        KernelPlan::Loops(own) => return Ok(loops::alternatives(&own, number, choices, knob)),
+        KernelPlan::Threads(own) => own,
+    };
+    let planner = planner(&schedule.kernels[number], target);
     let problem = Problem::new(
         &schedule.kernels[number],
         number,
@@ -147,5 +163,5 @@ pub fn other_plans(
         choices,
         planner.strategies(target),
     );
-    Ok(alternatives::of(&problem, planner, &plan.kernels[number], knob))
+    Ok(alternatives::of(&problem, planner, &own, knob))
 }

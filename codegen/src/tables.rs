@@ -1,5 +1,6 @@
 //! The constant tables of a program. Each is made once, however many kernels read it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use fftsmith_dsl::DType;
@@ -17,6 +18,9 @@ pub(crate) enum Recipe {
     Positions(Positions),
     /// `exp(-2πi·p·k/n)` for each block of powers `p`, each `k < count`, and each `p` of the block.
     Roots { n: usize, blocks: Vec<Vec<usize>>, count: usize, dtype: DType },
+    /// Vectors of `exp(-2πi·p·(j + run·k)/n)`, whose lanes are neighbouring `j < run`: for each such
+    /// vector, each `k < runs` and each power `p`, the real parts and then the imaginary ones.
+    Vectors { n: usize, lanes: usize, run: usize, runs: usize, powers: Range<usize>, dtype: DType },
 }
 
 #[derive(Default)]
@@ -44,6 +48,22 @@ impl Recipe {
                 table.values().into_iter().flat_map(bytes).collect()
             }
             Self::Numbers(table, dtype) => encode(&table.values(), *dtype),
+            &Self::Vectors { n, lanes, run, runs, ref powers, dtype } => {
+                let mut numbers = Vec::new();
+                for (first, k) in
+                    (0..run).step_by(lanes).flat_map(|first| (0..runs).map(move |k| (first, k)))
+                {
+                    for power in powers.clone() {
+                        let root =
+                            |j: usize| root_of_unity((power * (j + run * k)) as u64, n as u64);
+                        let roots = Vec::from_iter((first..first + lanes).map(root));
+                        let parts =
+                            roots.iter().map(|it| it.re).chain(roots.iter().map(|it| it.im));
+                        numbers.extend(parts.map(Complex64::from));
+                    }
+                }
+                encode(&numbers, arithmetic(dtype, false))
+            }
             Self::Positions(table) => {
                 table.values().into_iter().flat_map(u32::to_le_bytes).collect()
             }

@@ -1,6 +1,6 @@
 //! Every plan that tuning may try is right, and every strategy works on every target.
 
-use fftsmith_codegen::{KernelPlan, Points, Spread, other_plans, plan};
+use fftsmith_codegen::{KernelPlan, Points, Spread, ThreadPlan, other_plans, plan};
 use fftsmith_dsl::DType::{Complex64, Complex128, Float32};
 use fftsmith_dsl::{Graph, model};
 use fftsmith_ir::Target;
@@ -28,26 +28,51 @@ fn check(graph: &Graph, target: &Target, choices: &Choices) {
 }
 
 #[test]
-fn any_target_can_have_any_strategy_or_lack_it() {
-    type Has = fn(&KernelPlan) -> bool;
+fn any_gpu_can_have_any_strategy_or_lack_it() {
+    type Has = fn(&ThreadPlan) -> bool;
     let strategies: [(KernelKnob, Has); _] = [
         (KernelKnob::Sweeps, |it| it.stages.iter().any(|it| matches!(it.points, Points::Sweep(_)))),
         (KernelKnob::Detours, |it| matches!(it.stages[1].points, Points::Spread(Spread::Flat(_)))),
-        (KernelKnob::InPlace, |it| it.stages[0].passes.as_ref().unwrap().in_place.is_some()),
         (KernelKnob::Ordering, |it| it.ordering.is_some()),
         (KernelKnob::Thorough, |it| it.exchanges.thorough),
         (KernelKnob::Products, |it| it.twiddles.products),
     ];
     let graph = graph(|b| b.input("x", Complex64, ("batch", 360)).fft());
-    for (target, (knob, has)) in
-        targets::all().iter().flat_map(|it| strategies.map(|knob| (it, knob)))
+    for (target, (knob, has)) in targets::all()
+        .iter()
+        .filter(|it| !it.is_cpu())
+        .flat_map(|it| strategies.map(|knob| (it, knob)))
     {
         for wanted in [false, true] {
             let plain = Choices::NONE.with(Knob::Kernel(0, KernelKnob::Sweeps), false);
             let choices = plain.with(Knob::Kernel(0, knob), wanted);
             let plan = plan(&schedule(&graph, target, &choices), target, &choices).unwrap();
-            assert_eq!(has(&plan.kernels[0]), wanted, "{knob:?} on {}", target.name);
+            assert_eq!(has(&plan.threads(0..1)[0]), wanted, "{knob:?} on {}", target.name);
             check(&graph, target, &choices);
+        }
+    }
+}
+
+#[test]
+fn the_lanes_of_a_cpu_can_lie_across_rows_or_within_one() {
+    let graphs = [
+        graph(|b| b.input("x", Complex64, ("batch", 360)).fft()),
+        graph(|b| b.input("x", Complex128, ("batch", 37)).ifft()),
+        graph(|b| b.input("x", Float32, ("batch", 250)).rfft().abs2()),
+        graph(|b| b.input("x", Complex64, ("batch", 12, 11)).irfft_with(on(&[1, 2]))),
+        graph(|b| b.input("x", Float32, ("batch", 100)).sum([1], false)),
+    ];
+    for (graph, target) in
+        graphs.iter().flat_map(|it| [(it, targets::cpu()), (it, targets::tiny_cpu())])
+    {
+        for is_across in [false, true] {
+            let choices = Choices::NONE.with(Knob::Kernel(0, KernelKnob::Across), is_across);
+            let plan = plan(&schedule(graph, &target, &choices), &target, &choices).unwrap();
+            assert!(
+                matches!(&plan.kernels[0], KernelPlan::Loops(it) if (it.rows > 1) == is_across),
+                "{plan:?}"
+            );
+            check(graph, &target, &choices);
         }
     }
 }
@@ -87,10 +112,12 @@ fn a_chosen_split_padding_and_shape_are_kept() {
 
     let choices = choices.with(Knob::Relays, false);
     let planes = graph(|b| b.input("x", Complex64, ("batch", 256, 256)).fft_with(on(&[1, 2])));
-    let second =
-        plan(&schedule(&planes, &target, &choices), &target, &choices).unwrap().kernels.remove(1);
+    let second = plan(&schedule(&planes, &target, &choices), &target, &choices)
+        .unwrap()
+        .threads(1..2)
+        .remove(0);
     assert_eq!(
-        (second.rows(), &second.stages[0].passes.as_ref().unwrap().radices[..]),
+        (second.bundles, &second.stages[0].passes.as_ref().unwrap().radices[..]),
         (5, &[4, 8, 8][..])
     );
 }

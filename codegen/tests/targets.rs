@@ -1,5 +1,6 @@
 //! The back ends' targets, and small ones that are made from those.
 
+use fftsmith_backend_cpu::Level;
 use fftsmith_ir::{Budget, Channels, Feature, Source, Target};
 
 /// Waves of 64, 64 KiB of shared memory and packed arithmetic.
@@ -16,9 +17,9 @@ pub fn sm_90() -> Target {
     fftsmith_backend_nvptx::target("sm_90").unwrap()
 }
 
-/// Threads that take turns, with transforms in the lanes of vectors.
+/// Loops over vectors of 512 bits.
 pub fn cpu() -> Target {
-    fftsmith_backend_cpu::target()
+    fftsmith_backend_cpu::target_of(Level::V4, true)
 }
 
 pub fn all() -> [Target; 4] {
@@ -58,14 +59,13 @@ pub fn tiny_relays() -> Target {
     }
 }
 
-/// The same with vectors.
+/// The same with vectors of 128 bits.
 pub fn tiny_cpu() -> Target {
     Target {
         name: "tiny_cpu".to_owned(),
-        shared_bytes: 16 << 10,
         units: 2,
         unit_shared_bytes: 16 << 10,
-        ..cpu()
+        ..fftsmith_backend_cpu::target_of(Level::V3, false)
     }
 }
 

@@ -88,11 +88,13 @@ fn every_kind_type_and_norm() {
 }
 
 #[test]
-fn threads_that_take_turns_work_in_place() {
-    // Rows that are copied in and out, radices that leave threads idle, a last bundle that is not
-    // full, columns, and two axes in one kernel.
-    let shapes: [(&[usize], &[usize]); 6] = [
+fn vectors_need_not_divide_an_axis() {
+    // Rows that are transposed after one pass and after several, short last vectors along a row and
+    // across rows, columns, and two axes in one kernel.
+    let shapes: [(&[usize], &[usize]); 8] = [
         (&[5, 1024], &[1]),
+        (&[1000], &[0]),
+        (&[15625], &[0]),
         (&[3, 1536], &[1]),
         (&[7, 336], &[1]),
         (&[128, 37], &[0]),
@@ -106,8 +108,8 @@ fn threads_that_take_turns_work_in_place() {
     });
     let rows = graph(|b| b.input("x", Complex64, ("batch", 4096)).fft());
     let program = crate::harness::compile(&rows, &targets::cpu(), true).program;
-    let tile_bytes = 4096 * 4 * 8;
-    assert!((tile_bytes..tile_bytes * 9 / 8).contains(&program.kernels[0].shared_bytes));
+    let tile_bytes = 4096 * 8;
+    assert!((tile_bytes..tile_bytes * 3 / 2).contains(&program.kernels[0].shared_bytes));
 }
 
 #[test]

@@ -47,7 +47,11 @@ fn one_plan_sums_tall_and_wide_arrays_in_parallel_and_in_little_workspace() {
             assert!(workspace <= bytes + 256, "{workspace} for {shape:?} on {}", target.name);
             let threads = first.groups.eval(&bindings).unwrap()
                 * i64::from(program.kernels[first.kernel].workgroup_size);
-            assert!(threads >= 1 << 16, "{threads} threads for {shape:?} on {}", target.name);
+            assert!(
+                threads >= if target.is_cpu() { target.units.into() } else { 1 << 16 },
+                "{threads} threads for {shape:?} on {}",
+                target.name
+            );
         }
     }
 }

@@ -36,6 +36,7 @@ fn binary(kernel: &Kernel) -> Binary {
         workgroup_size: 64,
         shared_bytes: 0,
         launch_bytes: 0,
+        work: 0,
         resources: None,
     }
 }

@@ -12,6 +12,8 @@ use crate::{
 struct Scope {
     block: Block,
     known: FxHashMap<(Op, Type), Value>,
+    /// Whether values that do not depend on the block are defined before it instead.
+    hoists: bool,
 }
 
 /// Builds a [`Kernel`]. It checks nothing: that is the verifier's job.
@@ -21,6 +23,8 @@ pub struct Builder {
     streamed: Vec<u32>,
     types: Vec<Type>,
     definitions: Vec<Option<Op>>,
+    /// How many blocks enclose that of each value.
+    depths: Vec<usize>,
     outer: Vec<Scope>,
     scope: Scope,
 }
@@ -40,6 +44,7 @@ impl Builder {
     pub fn declare(&mut self, ty: Type) -> Value {
         self.types.push(ty);
         self.definitions.push(None);
+        self.depths.push(self.outer.len());
         Value(self.types.len() as u32 - 1)
     }
 
@@ -52,11 +57,27 @@ impl Builder {
         }
         let value = self.declare(ty);
         self.definitions[value.index()] = Some(key.0.clone());
-        self.scope.block.push(Statement::Let(value, key.0.clone()));
-        if !matches!(key.0, Op::Load(_)) {
-            self.scope.known.insert(key, value);
+        let is_load = matches!(key.0, Op::Load(_) | Op::LoadIf(..));
+        if !is_load {
+            self.depths[value.index()] = self.least_depth(&key.0);
+        }
+        let scope = self.outer.get_mut(self.depths[value.index()]).unwrap_or(&mut self.scope);
+        scope.block.push(Statement::Let(value, key.0.clone()));
+        if !is_load {
+            scope.known.insert(key, value);
         }
         value
+    }
+
+    /// The outermost block that an operation may move to. A mask stays, since carrying one into a
+    /// loop costs more than comparing again.
+    fn least_depth(&self, op: &Op) -> usize {
+        let mut depth = self.outer.len();
+        if self.scope.hoists && !matches!(op, Op::Compare(..)) {
+            depth = self.outer.iter().rposition(|scope| !scope.hoists).unwrap_or(0);
+            op.for_each_operand(|operand| depth = depth.max(self.depths[operand.index()]));
+        }
+        depth.min(self.outer.len())
     }
 
     /// Adds a launch argument, and gives its number.
@@ -188,6 +209,11 @@ impl Builder {
         self.scope.block.push(Statement::Store(place, value));
     }
 
+    /// Writes the lanes for which a mask holds.
+    pub fn store_if(&mut self, place: Place, value: Value, mask: Value) {
+        self.scope.block.push(Statement::StoreIf(place, value, mask));
+    }
+
     /// Combines a value with one in memory.
     pub fn atomic(&mut self, op: BinaryOp, place: Place, value: Value) {
         self.scope.block.push(Statement::Atomic(op, place, value));
@@ -206,6 +232,14 @@ impl Builder {
     /// Starts the body of an `If`, a `Loop` or a `Role`.
     pub fn begin(&mut self) {
         self.outer.push(std::mem::take(&mut self.scope));
+    }
+
+    /// Starts the body of a `Loop`, before which all is computed that does not depend on it, and
+    /// gives its index. Its variables are declared after this.
+    pub fn begin_hoisting(&mut self) -> Value {
+        self.begin();
+        self.scope.hoists = true;
+        self.declare(Type::I64)
     }
 
     fn end(&mut self) -> Block {
@@ -277,6 +311,7 @@ fn sweep(block: &mut Block, used: &mut [bool]) {
             Statement::Store(place, value) | Statement::Atomic(_, place, value) => {
                 mark(used, [place.base(), *value])
             }
+            Statement::StoreIf(place, value, mask) => mark(used, [place.base(), *value, *mask]),
             Statement::Barrier => {}
             Statement::If { condition, body, merges } => {
                 merges.retain(|merge| used[merge.result.index()]);

@@ -55,10 +55,14 @@ features! {
         PartialLine,
         /// A store that ends inside a sector, over the share of a line that it fills.
         TornStore,
-        /// A point of a codelet, times the share by which the codelet outgrows the registers.
+        /// A vector of a codelet for which a CPU has no register.
         CodeletSpill,
-        /// The same where the points are a column's, and so crowd a few sets of the cache.
-        ColumnSpill,
+        /// An instruction that moves the lanes of vectors.
+        Shuffle,
+        /// An access of one lane, or of a few, at an address of its own.
+        LaneAccess,
+        /// A vector that a CPU stores in its scratch and loads again, beyond the first-level cache.
+        SecondLevel,
     ]
     // The unit of these is the time in which the device copies one byte.
     TRAFFIC: [
@@ -215,7 +219,7 @@ NarrowCache,
         IdleUnits,
         /// Not counted: the share of a unit's registers that a workgroup's tiles may take.
         TileRegisters,
-        /// Not counted: how many times the size of shared memory they may be.
+        /// Not counted: how many times the size of shared memory, or of a CPU's second-level cache, they may be.
         TileShared,
     ]
 }

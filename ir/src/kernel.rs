@@ -4,6 +4,9 @@
 //! lane by lane on operands of one type. Floating-point operations round to nearest even and are
 //! neither fused nor reassociated, so every back end gives the same bits, NaN payloads apart.
 //! Integer operations wrap.
+//!
+//! A GPU's vectors only move data and pack floats. There, products, quotients, minima and maxima of
+//! integers, and all conversions but `Bitcast`, are for single lanes.
 
 use crate::Type;
 
@@ -13,7 +16,7 @@ pub const LINE_BYTES: usize = 128;
 /// What a kernel can tell the cache that all workgroups share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Advice {
-    /// The line around this address, which is inside an array, will be loaded soon.
+    /// The line around this address will be loaded soon. On a GPU it is inside an array.
     Prefetch,
     /// The line from this address on is not wanted again, and need not be written to memory. That
     /// makes it undefined, as a store would, unless the address is not aligned.
@@ -73,6 +76,9 @@ pub enum Statement {
     Let(Value, Op),
     /// Writes a value.
     Store(Place, Value),
+    /// Writes the lanes of the first value for which the second, a mask, holds. The others need not
+    /// lie inside the buffer. It needs [`vector_bytes`](crate::Target::vector_bytes).
+    StoreIf(Place, Value, Value),
     /// Combines an `I64` with one in global memory, by `Add` or `Max`, in one step. It orders nothing.
     Atomic(BinaryOp, Place, Value),
     /// Waits for the whole workgroup, and orders its earlier loads and stores before its later
@@ -99,7 +105,7 @@ pub enum Statement {
         body: Block,
     },
     /// Tells the cache about the line at a `Pointer`. It needs
-    /// [`relay_bytes`](crate::Target::relay_bytes).
+    /// [`relay_bytes`](crate::Target::relay_bytes), unless it prefetches on a CPU.
     Advise(Advice, Value),
     /// The rest of some workgroups' work. It stands in no other statement. It needs a GPU, and
     /// the same if it has counters or fewer threads than the workgroup.
@@ -153,9 +159,8 @@ pub struct Carried {
 }
 
 /// An address: a value plus a constant number of bytes.
-///
-/// It is a multiple of the size of the value that moves, except for global memory on a target
-/// without [`aligned_access`](crate::Target::aligned_access).
+/// It is a multiple of the size of the value that moves, except on a target without
+/// [`aligned_access`](crate::Target::aligned_access).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
     /// In global memory, from a `Pointer`. Only the sum has to lie inside the buffer.
@@ -191,12 +196,14 @@ pub enum Op {
     Pack(Vec<Value>),
     /// One lane of a vector.
     Extract(Value, u8),
-    /// These lanes, two or four, of two vectors of one type laid end to end. Not for `Bool`.
+    /// These lanes, two or more, of two vectors of one type laid end to end. Not for `Bool`.
     Shuffle(Value, Value, Vec<u8>),
     /// A `Pointer` plus bytes: an unsigned `I32` or a signed `I64`.
     Offset(Value, Value),
     /// Reads memory.
     Load(Place),
+    /// Reads the lanes for which a mask holds, and is 0 in the others. See [`Statement::StoreIf`].
+    LoadIf(Place, Value),
 }
 
 /// An operation of one operand.
@@ -231,17 +238,17 @@ pub enum BinaryOp {
     Add,
     /// Integer difference.
     Sub,
-    /// The low half of a product of single integers.
+    /// The low half of a product of integers.
     Mul,
     /// The high half of an unsigned product of single integers.
     MulHigh,
-    /// Unsigned quotient of single integers; the divisor is not 0.
+    /// Unsigned quotient of integers; the divisor is not 0.
     Div,
-    /// Unsigned remainder of single integers; the divisor is not 0.
+    /// Unsigned remainder of integers; the divisor is not 0.
     Rem,
-    /// The signed minimum of single integers.
+    /// The signed minimum of integers.
     Min,
-    /// The signed maximum of single integers.
+    /// The signed maximum of integers.
     Max,
     /// Of integers or `Bool`s.
     And,
@@ -274,7 +281,7 @@ pub enum Comparison {
     Equal,
 }
 
-/// A change of type. All but `Bitcast` are for single lanes.
+/// A change of the type of each lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Conversion {
     /// To a wider integer.
@@ -319,6 +326,7 @@ impl Op {
             Self::Fma(a, b, c) | Self::Select(a, b, c) => [a, b, c].into_iter().for_each(visit),
             Self::Pack(ref lanes) => lanes.iter().copied().for_each(visit),
             Self::Load(place) => visit(place.base()),
+            Self::LoadIf(place, mask) => [place.base(), mask].into_iter().for_each(visit),
         }
     }
 }

@@ -123,6 +123,8 @@ pub struct Binary {
     pub shared_bytes: u32,
     /// The bytes that a launch must provide: dynamic shared memory on a GPU, scratch on the CPU.
     pub launch_bytes: u32,
+    /// On the CPU, about how many instructions a workgroup runs. It is 0 on a GPU.
+    pub work: u32,
     /// What the register allocator used, if it has run.
     pub resources: Option<Resources>,
 }

@@ -9,7 +9,7 @@ pub struct Target {
     pub name: String,
     /// Whatever else shapes the code, such as the host's instruction sets; part of cache keys.
     pub features: String,
-    /// The threads that run in step. It is 1 where a workgroup's threads take turns on one core.
+    /// The threads that run in step. It is 1 on a CPU, where a workgroup is a single thread.
     pub wave_size: u32,
     /// The most threads in a workgroup.
     pub max_workgroup_size: u32,
@@ -33,15 +33,14 @@ pub struct Target {
     pub chiplets: u32,
     /// How such a cache divides addresses among its channels, if strides can crowd a few of them.
     pub channels: Option<Channels>,
-    /// The width in bytes of the vectors in which one thread computes neighbouring transforms, or
-    /// 0 if the threads of a wave are the lanes.
+    /// The width in bytes of a CPU's vectors, or 0 if the threads of a wave are the lanes.
     pub vector_bytes: u32,
     /// Whether arithmetic on two `F32` lanes takes one instruction: always if it is packed, and
     /// often if the processor issues two operations at once.
     pub packed_f32: bool,
     /// Whether there are conversions between `F32` and binary16.
     pub half_floats: bool,
-    /// Whether a global address must be a multiple of the size of the value that moves.
+    /// Whether an address must be a multiple of the size of the value that moves.
     pub aligned_access: bool,
     /// The bytes that workgroups of one launch can hand to each other through a cache that they all
     /// share, without those going to memory. It is 0 unless workgroups start in the order of
@@ -51,6 +50,13 @@ pub struct Target {
     pub budget: Option<Budget>,
     /// The weights by which placement and planning choose.
     pub costs: Costs,
+}
+
+impl Target {
+    /// Whether a kernel is loops over vectors in one thread, rather than the code of many threads.
+    pub fn is_cpu(&self) -> bool {
+        self.vector_bytes > 0
+    }
 }
 
 /// Bounds on what can be counted of a kernel. Code under them also gets a more thorough search for

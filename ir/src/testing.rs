@@ -4,6 +4,7 @@
 mod bench;
 mod control;
 mod operations;
+mod vectors;
 
 use crate::{
     Argument, Bindings, Expr, InterpretError, Kernel, Launch, Operand, Program, Target, interpret,
@@ -30,6 +31,7 @@ pub struct Sample {
 pub fn samples(target: &Target) -> Vec<Sample> {
     let mut samples = operations::samples(target);
     samples.extend(control::samples(target));
+    samples.extend(vectors::samples(target));
     samples
 }
 

@@ -70,6 +70,7 @@ fn operation(op: &Op, ty: Type) -> String {
         Op::Shuffle(_, _, picks) => ("shuffle".into(), format!("{values}, {picks:?}")),
         Op::Offset(..) => ("offset".into(), values),
         Op::Load(place) => ("load".into(), place.to_string()),
+        Op::LoadIf(place, mask) => ("load".into(), format!("{place} if {mask}")),
     };
     format!("{name}.{ty} {arguments}")
 }
@@ -86,6 +87,7 @@ impl Kernel {
                 None => format!("{value} = {op:?}"),
             },
             Statement::Store(place, value) => format!("store {place}, {value}"),
+            Statement::StoreIf(place, value, mask) => format!("store {place}, {value} if {mask}"),
             Statement::Barrier => "barrier".into(),
             Statement::Atomic(op, place, value) => format!("atomic {op:?} {place}, {value}"),
             Statement::Advise(Advice::Prefetch, line) => format!("prefetch {line}"),

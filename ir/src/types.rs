@@ -43,7 +43,9 @@ impl Scalar {
     }
 }
 
-/// One, two or four lanes, of at most 16 bytes together. `I8` and `I16` have one lane.
+/// Lanes, whose number is a power of two up to 16, of at most
+/// [`vector_bytes`](crate::Target::vector_bytes) together. A GPU has up to four, of 16 bytes
+/// together, and only one of `I8` or `I16`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Type {
     /// The type of each lane.

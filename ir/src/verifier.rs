@@ -1,8 +1,8 @@
 //! Checks the rules of the IR that do not depend on data. The interpreter checks the rest.
 
 use crate::{
-    BinaryOp, Comparison, Conversion, Kernel, Op, Param, Place, Scalar, Statement, Target, Type,
-    UnaryOp, Value,
+    Advice, BinaryOp, Comparison, Conversion, Kernel, Op, Param, Place, Scalar, Statement, Target,
+    Type, UnaryOp, Value,
 };
 
 /// Why a kernel is not valid for a target.
@@ -130,9 +130,13 @@ fn in_range(what: &'static str, holds: bool) -> Check {
     if holds { Ok(()) } else { Err(Violation::OutOfRange(what)) }
 }
 
-fn is_valid(ty: Type) -> bool {
-    let single = matches!(ty.scalar, Scalar::I8 | Scalar::I16 | Scalar::Pointer);
-    ty.lanes == 1 || (matches!(ty.lanes, 2 | 4) && ty.size() <= 16 && !single)
+fn is_valid(ty: Type, target: &Target) -> bool {
+    let is_narrow = matches!(ty.scalar, Scalar::I8 | Scalar::I16);
+    let fits = match target.is_cpu() {
+        true => ty.lanes <= 16 && ty.size() <= target.vector_bytes,
+        false => ty.lanes <= 4 && ty.size() <= 16 && !is_narrow,
+    };
+    ty.lanes == 1 || fits && ty.lanes.is_power_of_two() && ty.scalar != Scalar::Pointer
 }
 
 /// Whether there is integer arithmetic on the type.
@@ -157,16 +161,16 @@ fn converts(conversion: Conversion, from: Type, to: Type) -> bool {
         }
         Conversion::Truncate => integral(from) && integral(to) && from.size() > to.size(),
         Conversion::IntToFloat => is_integer(from) && to_float,
-        Conversion::FloatToInt => from_float && to == Type::I32,
+        Conversion::FloatToInt => from_float && to.scalar == Scalar::I32,
         Conversion::FloatResize => from_float && to_float && from != to,
         Conversion::Bitcast => {
             from.size() == to.size()
                 && (is_integer(from) && to_float || from_float && is_integer(to))
         }
-        Conversion::HalfToFloat => from.scalar == Scalar::I16 && to == Type::F32,
-        Conversion::FloatToHalf => from == Type::F32 && to.scalar == Scalar::I16,
+        Conversion::HalfToFloat => from.scalar == Scalar::I16 && to.scalar == Scalar::F32,
+        Conversion::FloatToHalf => from.scalar == Scalar::F32 && to.scalar == Scalar::I16,
     };
-    scalars_fit && from.lanes == to.lanes && (to.lanes == 1 || conversion == Conversion::Bitcast)
+    scalars_fit && from.lanes == to.lanes
 }
 
 impl Verifier<'_> {
@@ -210,8 +214,11 @@ impl Verifier<'_> {
             }
             Statement::Store(place, value) => {
                 self.access(place, self.used(value)?)?;
-                let read_only = self.facts[place.base().index()].read_only;
-                if read_only { Err(Violation::ReadOnlyStore) } else { Ok(()) }
+                self.writes(place.base())
+            }
+            Statement::StoreIf(place, value, mask) => {
+                self.masked_access(place, self.used(value)?, mask)?;
+                self.writes(place.base())
             }
             Statement::Atomic(op, place, value) => {
                 let is_known =
@@ -219,17 +226,18 @@ impl Verifier<'_> {
                 in_range("the atomic operation", is_known)?;
                 self.expect(&[value], Type::I64)?;
                 self.access(place, Type::I64)?;
-                let read_only = self.facts[place.base().index()].read_only;
-                if read_only { Err(Violation::ReadOnlyStore) } else { Ok(()) }
+                self.writes(place.base())
             }
             Statement::Barrier if conditional => Err(Violation::ConditionalBarrier),
             Statement::Barrier => Ok(()),
-            Statement::Advise(_, line) => {
-                self.relays()?;
+            Statement::Advise(advice, line) => {
+                if advice != Advice::Prefetch || !self.target.is_cpu() {
+                    self.relays()?;
+                }
                 self.expect(&[line], Type::POINTER)
             }
             Statement::Role(ref role) => {
-                if self.target.wave_size == 1
+                if self.target.is_cpu()
                     || role.threads < self.kernel.workgroup_size
                     || role.counters().next().is_some()
                 {
@@ -263,7 +271,17 @@ impl Verifier<'_> {
     fn counter(&self, pointer: Value) -> Check {
         self.relays()?;
         self.expect(&[pointer], Type::POINTER)?;
-        if self.facts[pointer.index()].read_only { Err(Violation::ReadOnlyStore) } else { Ok(()) }
+        self.writes(pointer)
+    }
+
+    fn writes(&self, base: Value) -> Check {
+        if self.facts[base.index()].read_only { Err(Violation::ReadOnlyStore) } else { Ok(()) }
+    }
+
+    fn masked_access(&self, place: Place, ty: Type, mask: Value) -> Check {
+        supported(ty, ty.lanes > 1 && self.target.is_cpu())?;
+        self.expect(&[mask], Scalar::Bool.by(ty.lanes))?;
+        self.access(place, ty)
     }
 
     /// Checks what leaves a body, and hides all but the first `outside` values.
@@ -288,7 +306,7 @@ impl Verifier<'_> {
 
     fn declared(&self, value: Value) -> Result<Type, Violation> {
         let ty = self.kernel.types.get(value.index()).copied();
-        ty.filter(|&ty| is_valid(ty)).ok_or(Violation::InvalidType(value))
+        ty.filter(|&ty| is_valid(ty, self.target)).ok_or(Violation::InvalidType(value))
     }
 
     fn define(&mut self, value: Value) -> Check {
@@ -366,7 +384,7 @@ impl Verifier<'_> {
             }
             Op::Binary(op, a, b) => {
                 self.expect(&[a, b], ty)?;
-                binary(op, ty, self.constant(b))
+                binary(op, ty, self.constant(b), self.target)
             }
             Op::Fma(a, b, c) => {
                 self.expect(&[a, b, c], ty)?;
@@ -393,6 +411,10 @@ impl Verifier<'_> {
             Op::Convert(conversion, a) => {
                 let from = self.used(a)?;
                 supported(from, converts(conversion, from, ty))?;
+                supported(
+                    from,
+                    ty.lanes == 1 || conversion == Conversion::Bitcast || self.target.is_cpu(),
+                )?;
                 let half = matches!(conversion, Conversion::HalfToFloat | Conversion::FloatToHalf);
                 if half && !self.target.half_floats { Err(Violation::NoHalfFloats) } else { Ok(()) }
             }
@@ -411,7 +433,7 @@ impl Verifier<'_> {
                 let from = self.used(a)?;
                 self.expect(&[b], from)?;
                 supported(from, from.lanes > 1 && from.scalar != Scalar::Bool)?;
-                in_range("the number of lanes", matches!(picks.len(), 2 | 4))?;
+                in_range("the number of lanes", (2..=16).contains(&picks.len()))?;
                 in_range("a lane", picks.iter().all(|&pick| pick < 2 * from.lanes))?;
                 gives(from.scalar.by(picks.len() as u8))
             }
@@ -422,19 +444,22 @@ impl Verifier<'_> {
                 gives(Type::POINTER)
             }
             Op::Load(place) => self.access(place, ty),
+            Op::LoadIf(place, mask) => self.masked_access(place, ty, mask),
         }
     }
 }
 
 /// Checks an operation whose second operand is the constant `second`, if it is one.
-fn binary(op: BinaryOp, ty: Type, second: Option<u64>) -> Check {
+fn binary(op: BinaryOp, ty: Type, second: Option<u64>, target: &Target) -> Check {
     use BinaryOp::*;
+    let multiplies = is_integer(ty) && (ty.lanes == 1 || target.is_cpu());
     match op {
         FAdd | FSub | FMul | FDiv => supported(ty, ty.scalar.is_float()),
         Add | Sub => supported(ty, is_integer(ty)),
-        Mul | MulHigh | Min | Max => supported(ty, is_single_integer(ty)),
+        Mul | Min | Max => supported(ty, multiplies),
+        MulHigh => supported(ty, is_single_integer(ty)),
         Div | Rem => {
-            supported(ty, is_single_integer(ty))?;
+            supported(ty, multiplies)?;
             in_range("the divisor", second != Some(0))
         }
         And | Or | Xor => supported(ty, has_bits(ty)),

@@ -1,6 +1,6 @@
 //! Traversals of statements.
 
-use crate::{Role, Statement, Value};
+use crate::{BinaryOp, Kernel, Op, Role, Statement, Value};
 
 impl Role {
     /// The values that it reads, apart from its body.
@@ -21,6 +21,7 @@ impl Statement {
             Self::If { body, .. } | Self::Loop { body, .. } | Self::Role(Role { body, .. }) => body,
             Self::Let(..)
             | Self::Store(..)
+            | Self::StoreIf(..)
             | Self::Atomic(..)
             | Self::Barrier
             | Self::Advise(..) => &[],
@@ -39,6 +40,9 @@ impl Statement {
             Self::Let(_, op) => op.for_each_operand(visit),
             Self::Store(place, value) | Self::Atomic(_, place, value) => {
                 [place.base(), *value].into_iter().for_each(visit)
+            }
+            Self::StoreIf(place, value, mask) => {
+                [place.base(), *value, *mask].into_iter().for_each(visit)
             }
             Self::Barrier => {}
             Self::Advise(_, pointer) => visit(*pointer),
@@ -59,6 +63,7 @@ impl Statement {
         match self {
             Self::Let(value, _) => visit(*value),
             Self::Store(..)
+            | Self::StoreIf(..)
             | Self::Atomic(..)
             | Self::Barrier
             | Self::Advise(..)
@@ -69,5 +74,40 @@ impl Statement {
                 carried.iter().flat_map(|each| [each.current, each.result]).for_each(visit);
             }
         }
+    }
+}
+
+/// The iterations that a loop is taken to have if nothing bounds them.
+const LIKELY_ITERATIONS: u64 = 256;
+
+impl Kernel {
+    /// About how many statements a thread runs. A loop is taken to run as often as it can.
+    pub fn work(&self) -> u32 {
+        self.work_of(&self.body, &mut vec![None; self.types.len()]).try_into().unwrap_or(u32::MAX)
+    }
+
+    /// `bounds` has the most that each integer can be, where that is plain to see.
+    fn work_of(&self, block: &[Statement], bounds: &mut [Option<u64>]) -> u64 {
+        let mut work = block.len() as u64;
+        for statement in block {
+            match *statement {
+                Statement::Let(value, ref op) => {
+                    bounds[value.index()] = match *op {
+                        Op::Const(bits) => Some(bits),
+                        Op::Convert(_, a) => bounds[a.index()],
+                        Op::Binary(BinaryOp::Min, a, b) => {
+                            bounds[a.index()].into_iter().chain(bounds[b.index()]).min()
+                        }
+                        _ => None,
+                    }
+                }
+                Statement::Loop { count, ref body, .. } => {
+                    let count = bounds[count.index()].unwrap_or(LIKELY_ITERATIONS);
+                    work = work.saturating_add(self.work_of(body, bounds).saturating_mul(count));
+                }
+                _ => {}
+            }
+        }
+        work
     }
 }

@@ -53,8 +53,8 @@ pub enum KernelKnob {
     Detours,
     /// Whether threads sweep over whole transactions.
     Sweeps,
-    /// Whether transforms work in place in shared memory.
-    InPlace,
+    /// Whether the lanes of a CPU lie across rows, rather than within one.
+    Across,
     /// Whether statements are ordered to need few registers.
     Ordering,
     /// Whether the search for layouts without bank conflicts is thorough.
@@ -75,7 +75,7 @@ impl KernelKnob {
         Self::Ordering,
         Self::Thorough,
         Self::Sweeps,
-        Self::InPlace,
+        Self::Across,
     ];
 }
 
@@ -102,7 +102,7 @@ impl Display for Knob {
                     KernelKnob::Resident => "resident",
                     KernelKnob::Detours => "detours",
                     KernelKnob::Sweeps => "sweeps",
-                    KernelKnob::InPlace => "in-place",
+                    KernelKnob::Across => "across",
                     KernelKnob::Ordering => "ordering",
                     KernelKnob::Thorough => "thorough",
                     KernelKnob::Products => "products",

@@ -42,6 +42,7 @@ const RULES: &[Rule<Machine>] = &[
     Rule { name: "reduction by a tree", apply: reduction::tree },
     Rule { name: "reduction in parts", apply: reduction::in_parts },
     Rule { name: "reduction in parts", apply: reduction::in_named_parts },
+    Rule { name: "reduction in parts", apply: reduction::in_stretches },
     Rule { name: "index map", apply: movement::apply },
 ];
 

@@ -168,9 +168,19 @@ impl Index {
 
     /// Replaces every variable by the value for its number, which must lie in its range.
     pub fn substitute(&self, value: &dyn Fn(usize) -> Self) -> Self {
+        self.substitute_among(u64::MAX, value)
+    }
+
+    /// Replaces one variable, and keeps the others.
+    pub fn replaced(&self, variable: usize, value: &Self) -> Self {
+        self.substitute_among(1 << variable, &|_| value.clone())
+    }
+
+    /// `variables` has a bit for each that is replaced.
+    fn substitute_among(&self, variables: u64, value: &dyn Fn(usize) -> Self) -> Self {
         let (mut terms, mut constant) = (Multiples::new(), self.constant);
         for (atom, factor) in &self.terms {
-            let part = atom.substitute(value).scaled(*factor);
+            let part = atom.substitute(variables, value).scaled(*factor);
             terms.extend(part.terms);
             constant = constant.wrapping_add(part.constant);
         }

@@ -51,7 +51,7 @@ pub use choices::{Choices, KernelKnob, Knob};
 pub use error::OptimizeError;
 pub use index::{Atom, Index, Kind};
 pub use layout_class::{Aliasing, LayoutClass};
-pub use machine::{capacity, lanes};
+pub use machine::capacity;
 pub use report::{KernelReport, Report};
 pub use schedule::{
     Action, Buffer, FIRST_INNER, Fastest, FormulaStep, INDEX_FLAGS, ITERATION, Interior, Leg,

@@ -1,6 +1,5 @@
 //! What the optimizer derives from a target, and what it assumes of named extents.
 
-use fftsmith_dsl::DType;
 use fftsmith_ir::{Feature, Target};
 
 use crate::call_class::CallClass;
@@ -8,7 +7,7 @@ use crate::choices::{Choices, Knob};
 use crate::index::{Index, Kind};
 use crate::layout_class::Pair;
 use crate::number::prime_factors;
-use crate::term::{Shape, arithmetic};
+use crate::term::Shape;
 use crate::work::LARGEST_PRIME_RADIX;
 
 /// The workspace that is fine, over the largest input or output.
@@ -24,13 +23,11 @@ const NOMINAL_ELEMENTS: i64 = 1 << 25;
 /// An input's first axis is taken to stay below this if another of its axes may be long too.
 const NOMINAL_BATCH: i64 = 32;
 
-/// How many neighbouring transforms a thread computes at once.
-pub fn lanes(target: &Target, dtype: DType) -> usize {
-    (target.vector_bytes as usize / arithmetic(dtype, false).size()).max(1)
-}
-
 /// The most bytes of values that one workgroup can hold.
 pub fn capacity(target: &Target) -> usize {
+    if target.is_cpu() {
+        return (target.costs[Feature::TileShared] * f64::from(target.unit_shared_bytes)) as usize;
+    }
     let in_registers =
         target.costs[Feature::TileRegisters] * 4.0 * f64::from(target.unit_registers);
     let in_shared = target.costs[Feature::TileShared] * f64::from(target.shared_bytes);

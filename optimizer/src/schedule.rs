@@ -98,6 +98,22 @@ impl ScheduledKernel {
         self.stages.iter().find_map(count).unwrap_or_default()
     }
 
+    /// The transforms of a row, in the first stage that has any.
+    pub fn lines(&self) -> usize {
+        let of_stage = |stage: &Stage| match stage.action {
+            Action::Transform { axis, .. } => Some(stage.points() / stage.shape[axis]),
+            _ => None,
+        };
+        self.stages.iter().find_map(of_stage).unwrap_or(0)
+    }
+
+    /// Whether its rows are columns of an array in memory that is about as large as its tiles. The
+    /// results of a reduction are too few to count.
+    pub fn has_columns(&self) -> bool {
+        let largest = self.stages.iter().map(Stage::points).fold(1, usize::max);
+        self.stages.iter().any(|it| it.fastest == Some(Fastest::Rows) && 8 * it.points() >= largest)
+    }
+
     /// Whether data decides any of its addresses.
     pub(crate) fn goes_by_data(&self) -> bool {
         let mut steps = self.stages.iter().flat_map(|stage| &stage.steps);
@@ -241,7 +257,7 @@ pub enum FormulaStep {
 
 impl FormulaStep {
     /// The buffer that it loads from.
-    pub(crate) fn buffer(&self) -> Option<&Buffer> {
+    pub fn buffer(&self) -> Option<&Buffer> {
         match self {
             Self::Load(buffer, _) => Some(buffer),
             Self::Gather(_, inner) => inner.buffer(),

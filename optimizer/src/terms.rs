@@ -60,6 +60,8 @@ impl Analysis<Node> for Typing {
 /// Terms, and what is known to be equal among them.
 #[derive(Default)]
 pub(crate) struct Terms {
+    /// The parts of reductions that stay in a CPU's lanes.
+    pub in_lanes: Vec<Id>,
     pub egraph: EGraph<Node, Typing>,
     /// For each result of the rule that is running, the nodes below its own that it matched.
     pub premises: Vec<(Id, Node)>,

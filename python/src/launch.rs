@@ -5,6 +5,7 @@
 //! while the kernels are still queued.
 
 use std::hash::Hash;
+use std::sync::Arc;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -17,7 +18,7 @@ use crate::interrupt::detach;
 use crate::place::Place;
 use crate::ready::{CallKey, Overlap, Ready, Route};
 
-/// Runs a graph, and gives its result or a tuple of them.
+/// Runs a graph, and gives its result or a tuple of them, and the call as it was prepared.
 pub fn call<'py, K: Clone + Eq + Hash>(
     py: Python<'py>,
     cache: &Cache<K>,
@@ -25,7 +26,7 @@ pub fn call<'py, K: Clone + Eq + Hash>(
     tracer: &Tracer<'_>,
     inputs: &[Array<'py>],
     outputs: Option<Vec<Array<'py>>>,
-) -> PyResult<Bound<'py, PyAny>> {
+) -> PyResult<(Bound<'py, PyAny>, Arc<Ready>)> {
     if outputs.as_ref().is_some_and(Vec::is_empty) {
         return Err(PyValueError::new_err("`out` is empty"));
     }
@@ -72,8 +73,8 @@ pub fn call<'py, K: Clone + Eq + Hash>(
         output.object.set_item(PyEllipsis::get(py), &result.object)?;
     }
     match if outputs.is_empty() { &fresh[..] } else { &outputs[..] } {
-        [result] => Ok(result.object.clone()),
-        results => Ok(PyTuple::new(py, results.iter().map(|it| &it.object))?.into_any()),
+        [result] => Ok((result.object.clone(), ready)),
+        results => Ok((PyTuple::new(py, results.iter().map(|it| &it.object))?.into_any(), ready)),
     }
 }
 

@@ -12,6 +12,7 @@ mod place;
 
 // From a function to a graph.
 mod constant;
+mod repeated;
 mod tape;
 mod transform;
 

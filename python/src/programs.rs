@@ -97,6 +97,7 @@ impl Programs {
         let (inputs, outputs) = (self.import(args)?, arrays::outputs(out)?);
         let tracer = |inputs: &[Array<'_>]| self.trace(tracer, inputs, options);
         launch::call(args.py(), &self.cache, key(options)?, &tracer, &inputs, outputs)
+            .map(|(result, _)| result)
     }
 
     fn to_json(

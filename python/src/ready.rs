@@ -65,7 +65,7 @@ pub struct Ready {
     trace: Arc<Trace>,
     /// Those of the trace, on this device.
     constants: Vec<Constant>,
-    prepared: Prepared,
+    pub prepared: Prepared,
     /// The inputs that are passed only as outputs.
     updated: Vec<usize>,
     /// The layouts of new arrays for the results, and of the bytes that hold the workspace.

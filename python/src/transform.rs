@@ -24,6 +24,7 @@ use crate::constant::Constant;
 use crate::errors::axis_error;
 use crate::graph::Graph;
 use crate::launch;
+use crate::repeated::Repeated;
 use crate::tape::Tape;
 use crate::trace::Traced;
 
@@ -55,6 +56,7 @@ const NAMES: [(&str, Family, &str); 12] = [
 ];
 
 static CACHE: LazyLock<Cache<Transform>> = LazyLock::new(|| Cache::new(true));
+static REPEATED: Repeated<Transform> = Repeated::new();
 
 /// A transform with its options, for arrays of any shape.
 #[pyclass(frozen, skip_from_py_object, module = "fftsmith._native")]
@@ -104,9 +106,15 @@ impl Transform {
         x: &Bound<'py, PyAny>,
         out: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyAny>> {
+        if let Some(result) = REPEATED.run(self, x, out)? {
+            return Ok(result);
+        }
         let tracer = |inputs: &[Array<'_>]| self.traced(&inputs[0]);
         let (inputs, outputs) = ([Library::of(x)?.promoted(x)?], arrays::outputs(out)?);
-        launch::call(x.py(), &CACHE, self.clone(), &tracer, &inputs, outputs)
+        let (result, ready) =
+            launch::call(x.py(), &CACHE, self.clone(), &tracer, &inputs, outputs)?;
+        REPEATED.remember(self, &ready, (x, &inputs[0]), &result, out.is_none())?;
+        Ok(result)
     }
 
     /// As `Programs.graph`.

@@ -40,7 +40,7 @@ type EntryPoint = unsafe extern "C" fn(*const u64, u64, u64, *mut u8);
 
 struct MappedKernel {
     code: Mmap,
-    /// An estimate of a workgroup's work: kernels are mostly straight-line code.
+    /// About how many instructions a workgroup runs.
     group_work: u64,
 }
 
@@ -124,8 +124,7 @@ impl Driver for Cpu {
         let mut code = MmapMut::map_anon(binary.code.len()).map_err(Error::Mapping)?;
         code.copy_from_slice(&binary.code);
         let code = code.make_exec().map_err(Error::Mapping)?;
-        let group_work = u64::from(binary.workgroup_size).saturating_mul(code.len() as u64);
-        Ok(Box::new(MappedKernel { code, group_work }))
+        Ok(Box::new(MappedKernel { code, group_work: binary.work.into() }))
     }
 
     unsafe fn transfer(&self, _: Handle, what: Transfer, bytes: usize) -> Result<(), Error> {

@@ -295,6 +295,7 @@ mod tests {
                 workgroup_size: 1,
                 shared_bytes: 0,
                 launch_bytes: 0,
+                work: 0,
                 resources: None,
             };
             let (kernels, tables) = (vec![kernel], vec![Table::Given(table.into())]);

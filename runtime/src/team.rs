@@ -11,9 +11,9 @@ use memmap2::{MmapMut, MmapRaw};
 use crate::fork::{self, Section, Taken, Turn};
 use crate::{Error, interrupt, workers};
 
-/// The bytes of machine code that a thread runs through in some tens of microseconds, which is
+/// The instructions that a thread runs in some tens of microseconds, which is
 /// about what waking it costs. A launch gets one thread for each such share.
-const THREAD_SHARE: u64 = 1 << 20;
+const THREAD_SHARE: u64 = 1 << 17;
 
 /// A thread takes one of this many pieces of its share of what is left. So a slow core does not
 /// hold up the rest, and the last pieces are small enough for all to end together.
@@ -102,7 +102,7 @@ impl Team {
         Ok(Self { threads, scratch })
     }
 
-    /// Runs `groups` workgroups, each of which goes through about `group_work` bytes of code.
+    /// Runs `groups` workgroups, each of about `group_work` instructions.
     pub(crate) fn run(&self, groups: u64, group_work: u64, run: Groups<'_>) {
         let scratch = &*self.scratch;
         let (slot, _taken) = scratch.find(0).unwrap_or_else(|| (0, scratch.slots[0].0.take()));

@@ -52,31 +52,45 @@ fn devices() -> Vec<Device> {
 }
 
 /// `to[group][t] = from[group][63 - t] + table[t] + constant`, in 64-bit integers, through shared
-/// memory.
-fn mirror() -> Kernel {
+/// memory. The one thread of a CPU's workgroup takes each `t` in turn.
+fn mirror(is_cpu: bool) -> Kernel {
     let mut b = Builder::default();
     let [from, table, to, constant] =
         [Param::ReadOnly, Param::ReadOnly, Param::Mutable, Param::Integer].map(|param| {
             let number = b.add_param(param);
             b.param(number)
         });
-    let (thread, group) = (b.emit(Op::ThreadId, Type::I32), b.emit(Op::GroupId, Type::I64));
+    let group = b.emit(Op::GroupId, Type::I64);
     let [eight, last] = [8, 8 * (THREADS as i64 - 1)].map(|value| b.integer(Type::I32, value));
-    let own = b.binary(BinaryOp::Mul, thread, eight);
-    let mirrored = b.binary(BinaryOp::Sub, last, own);
-    let pitch = b.integer(Type::I64, 8 * THREADS as i64);
+    let [threads, pitch] = [1, 8].map(|it| b.integer(Type::I64, it * THREADS as i64));
     let row = b.binary(BinaryOp::Mul, group, pitch);
-    let column = b.convert(Conversion::ZeroExtend, own, Scalar::I64);
-    let element = b.binary(BinaryOp::Add, row, column);
-    let [from, table, to] = [(from, element), (table, own), (to, element)]
-        .map(|(pointer, bytes)| Place::Global(b.offset(pointer, bytes), 0));
-    let value = b.load(from, Type::I64);
-    b.store(Place::Shared(own, 0), value);
-    b.barrier();
-    let terms = [b.load(Place::Shared(mirrored, 0), Type::I64), b.load(table, Type::I64)];
-    let sum = terms.into_iter().fold(constant, |sum, term| b.binary(BinaryOp::Add, sum, term));
-    b.store(to, sum);
-    b.finish("mirror".into(), THREADS as u32, 8 * THREADS as u32)
+    for is_second in [false, true] {
+        let turn = is_cpu.then(|| b.begin_hoisting());
+        let thread = match turn {
+            Some(turn) => b.convert(Conversion::Truncate, turn, Scalar::I32),
+            None => b.emit(Op::ThreadId, Type::I32),
+        };
+        let own = b.binary(BinaryOp::Mul, thread, eight);
+        let (mirrored, column) = (
+            b.binary(BinaryOp::Sub, last, own),
+            b.convert(Conversion::ZeroExtend, own, Scalar::I64),
+        );
+        let element = b.binary(BinaryOp::Add, row, column);
+        let [from, table, to] = [(from, element), (table, own), (to, element)]
+            .map(|(pointer, bytes)| Place::Global(b.offset(pointer, bytes), 0));
+        if is_second {
+            let terms = [b.load(Place::Shared(mirrored, 0), Type::I64), b.load(table, Type::I64)];
+            let sum =
+                terms.into_iter().fold(constant, |sum, term| b.binary(BinaryOp::Add, sum, term));
+            b.store(to, sum);
+        } else {
+            let value = b.load(from, Type::I64);
+            b.store(Place::Shared(own, 0), value);
+        }
+        turn.inspect(|&turn| drop(b.end_loop(threads, turn, &[])));
+        b.barrier();
+    }
+    b.finish("mirror".into(), if is_cpu { 1 } else { THREADS as u32 }, 8 * THREADS as u32)
 }
 
 fn compile(device: Device) -> Binary {
@@ -84,11 +98,11 @@ fn compile(device: Device) -> Binary {
         fftsmith_backend_amdgpu as amd, fftsmith_backend_cpu as cpu, fftsmith_backend_nvptx as nv,
     };
     match device.target() {
-        "cpu" => cpu::compile(&mirror(), &cpu::target()).unwrap(),
+        "cpu" => cpu::compile(&mirror(true), &cpu::target()).unwrap(),
         name if name.starts_with("gfx") => {
-            amd::compile(&mirror(), &amd::target(name).unwrap()).unwrap()
+            amd::compile(&mirror(false), &amd::target(name).unwrap()).unwrap()
         }
-        name => nv::compile(&mirror(), &nv::target(name).unwrap()).unwrap(),
+        name => nv::compile(&mirror(false), &nv::target(name).unwrap()).unwrap(),
     }
 }
 

@@ -56,6 +56,11 @@ pub(crate) struct Slot<'a> {
 }
 
 impl<'a> Slot<'a> {
+    /// An array at an address that nothing tracks.
+    pub(crate) fn at(address: usize) -> Self {
+        Self { words: [address as u64, 0], memory: None }
+    }
+
     /// An array that starts this many bytes into `memory`.
     pub(crate) fn within(memory: &'a Memory, offset: usize) -> Self {
         Self { words: [(memory.address() + offset) as u64, 0], memory: Some(memory) }

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use fftsmith_dsl::model::MAX_PORTS;
 use fftsmith_runtime::Memory;
 use fftsmith_runtime::fork::Turn;
+use smallvec::SmallVec;
 
 use super::blocking::{around, split};
 use super::geometry::Geometry;
@@ -90,6 +91,24 @@ impl<S> Prepared<S> {
         let arrays = around(graph, split(graph, data.array_mut()?, together)?, other_inputs)?;
         // SAFETY: `data` is borrowed exclusively.
         unsafe { self.submit(stream.into(), arrays, State::AmongOutputs, true) }
+    }
+
+    /// Queues a call on the arrays at these addresses, which are those of the elements whose indices
+    /// are all 0. It checks nothing about them.
+    ///
+    /// # Safety
+    ///
+    /// There is one for each input and output, and none is a scalar or empty. Each is aligned as
+    /// prepared, and is the device's for the work. Outputs overlap nothing, but for a call in place.
+    pub(crate) unsafe fn submit_at(
+        &self,
+        Queue { stream, workspace }: Queue<'_>,
+        addresses: &[usize],
+    ) -> Result<(), Error> {
+        let slots: SmallVec<[Slot<'_>; FEW_PORTS]> =
+            addresses.iter().map(|&it| Slot::at(it)).collect();
+        // SAFETY: the caller vouches for the arrays.
+        unsafe { self.job.launch(&self.plan.0, &stream.inner, &slots, workspace) }
     }
 
     /// Queues a call on one array for each input and output.

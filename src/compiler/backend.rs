@@ -5,6 +5,7 @@ use std::hash::Hash;
 use fftsmith_ir::{Binary, Kernel, Target};
 
 use super::error::Refusal;
+use super::host::{self, Code};
 use super::{CompileError, Family, InjectionFault, planned};
 
 const FINGERPRINT: &str = env!("FFTSMITH_FINGERPRINT");
@@ -15,7 +16,7 @@ const FINGERPRINT: &str = env!("FFTSMITH_FINGERPRINT");
 pub enum Listing {
     /// The target's assembly language.
     Assembly,
-    /// LLVM IR, on GPU targets.
+    /// LLVM IR, where LLVM compiles for the target.
     Llvm,
     /// The IR that fftsmith gives to every back end. Its form may change with any release.
     Ir,
@@ -89,18 +90,19 @@ impl Backend {
 
     fn plain(name: &str) -> Result<Self, CompileError> {
         match Family::of(name) {
-            Some(Family::Cpu) => Ok(Self::cpu()),
+            Some(Family::Cpu) => Ok(Self::cpu(host::code_for(name)?)),
             Some(Family::Amdgpu) => gpu!(name, "amdgpu", fftsmith_backend_amdgpu),
             Some(Family::Nvptx) => gpu!(name, "nvptx", fftsmith_backend_nvptx),
             None => Err(CompileError::UnknownTarget(name.to_owned())),
         }
     }
 
-    fn cpu() -> Self {
+    pub(super) fn cpu(code: Code) -> Self {
         use fftsmith_backend_cpu as cpu;
-        Self {
-            target: cpu::target(),
-            planned: cpu::target(),
+        let target = code.target();
+        let cranelift = Self {
+            planned: target.clone(),
+            target,
             fingerprint: FINGERPRINT,
             version: cpu::version(),
             compile: |kernel, target| cpu::compile(kernel, target).map_err(failed),
@@ -110,7 +112,26 @@ impl Backend {
                 Listing::Ir => Ok(kernel.to_string()),
             },
             inject: None,
+        };
+        #[cfg(feature = "x86")]
+        if let Code::Wide(_) = code {
+            use fftsmith_backend_x86 as x86;
+            return Self {
+                version: x86::version(),
+                compile: |kernel, target| x86::compile(kernel, target).map_err(failed),
+                listing: |kernel, target, form| match form {
+                    Listing::Assembly => {
+                        x86::listing(kernel, target, x86::Listing::Assembly).map_err(failed)
+                    }
+                    Listing::Llvm => {
+                        x86::listing(kernel, target, x86::Listing::Llvm).map_err(failed)
+                    }
+                    Listing::Ir => Ok(kernel.to_string()),
+                },
+                ..cranelift
+            };
         }
+        cranelift
     }
 
     /// All of the compiler that shapes the code, for cache keys.

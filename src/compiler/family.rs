@@ -12,7 +12,9 @@ impl Family {
     /// The family whose targets have names of this form.
     pub(crate) fn of(target: &str) -> Option<Self> {
         match target {
-            "cpu" => Some(Self::Cpu),
+            _ if target == "cpu" || fftsmith_backend_cpu::Level::named(target).is_some() => {
+                Some(Self::Cpu)
+            }
             _ if target.starts_with("gfx") => Some(Self::Amdgpu),
             _ if target.starts_with("sm_") => Some(Self::Nvptx),
             _ => None,

@@ -112,7 +112,13 @@ impl Text {
             [Listing::Assembly, Listing::Llvm].map(|it| Self::read(directory, name, it));
         Ok(match (assembly?, llvm?) {
             // A dump for the CPU is only for reading, and does no harm while it stays so.
-            (Some(assembly), None) if !backend.takes_injection() && !is_edited(&assembly)? => None,
+            (Some(assembly), llvm)
+                if !backend.takes_injection()
+                    && !is_edited(&assembly)?
+                    && !llvm.as_ref().map_or(Ok(false), is_edited)? =>
+            {
+                None
+            }
             (Some(assembly), Some(llvm)) if is_edited(&llvm)? => {
                 if is_edited(&assembly)? {
                     let message = format!("both this and {} are edited; remove one", llvm.origin);

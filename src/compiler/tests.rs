@@ -46,7 +46,7 @@ fn each_ingredient_of_the_key_is_a_miss() {
         let (graph, (layout, options)): (_, (CallClass, _)) =
             (graph(DType::Complex64, 4, |x| x.fft()), Default::default());
         let mut request = Request::new(graph, "cpu", layout, &options);
-        let mut backend = Backend::named("cpu").unwrap();
+        let mut backend = Backend::cpu(super::host::Code::Narrow(None));
         change(&mut request, &mut backend);
 
         let [programs, kernels] = counts();

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use fftsmith_backend_cpu::Level;
 use fftsmith_cache::{ArchiveWriter, Directory};
 use fftsmith_ir::{Binary, Program};
 use fftsmith_optimizer::{Aliasing, LayoutClass};
@@ -167,10 +168,16 @@ impl PackBuilder {
         Self { items: BTreeMap::new(), plan: Some((graph.clone(), options.clone())) }
     }
 
-    /// Adds a program that is yet to be compiled.
+    /// Adds a program that is yet to be compiled. On x86-64, `cpu` stands for every level.
     fn add_request(&mut self, request: Request, sources: &Sources) -> Result<(), CompileError> {
-        let processor = Processor::named(&request.target);
-        self.insert(request, processor, Code::Wanted(sources.directory()?));
+        let targets = match Level::of_host().filter(|_| request.target == "cpu") {
+            Some(_) => Level::ALL.map(Level::name).into(),
+            None => vec![&*request.target],
+        };
+        for target in targets {
+            let own = Request { target: target.into(), ..request.clone() };
+            self.insert(own, Processor::named(target), Code::Wanted(sources.directory()?));
+        }
         Ok(())
     }
 

@@ -1,13 +1,14 @@
 //! What a pack holds. Every later release must read these types, so none of them may change
 //! without a new version of the format, and none is borrowed from the compiler.
 
+use fftsmith_backend_cpu::Level;
 use fftsmith_cache::Part;
 use fftsmith_ir::target_name;
 use fftsmith_optimizer::{Aliasing, Details, LayoutClass};
 use serde::{Deserialize, Serialize};
 
 use super::code::Maker;
-use crate::compiler::{Family, Request};
+use crate::compiler::{Family, Request, host};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Catalogue {
@@ -23,7 +24,7 @@ pub(super) struct Catalogue {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Processor {
     pub(super) target: String,
-    /// For the CPU, its architecture and instruction sets, between spaces.
+    /// For a CPU that has no level, its architecture and instruction sets, between spaces.
     features: String,
 }
 
@@ -86,8 +87,12 @@ pub(super) enum Generic {
 impl Processor {
     /// The target of this name, as this machine compiles for it. It needs no GPU's back end.
     pub(super) fn named(target: &str) -> Self {
-        let host = (target == "cpu").then(fftsmith_backend_cpu::target);
-        Self { target: target.into(), features: host.map(|it| it.features).unwrap_or_default() }
+        let own = |target: &str, features| Self { target: target.into(), features };
+        match host::level() {
+            _ if target != "cpu" => own(target, String::new()),
+            Ok((Some(level), _)) => own(level.name(), String::new()),
+            _ => own(target, fftsmith_backend_cpu::target().features),
+        }
     }
 
     /// Whether it serves `other` as the generic target of that.
@@ -96,8 +101,11 @@ impl Processor {
             && target_name::processor(&self.target) != target_name::processor(&other.target)
     }
 
-    /// Whether its code runs on `other`: `gfx90a` on `gfx90a:xnack-`, or AVX code beside AVX2.
+    /// Whether its code runs on `other`: `gfx90a` on `gfx90a:xnack-`, or x86-64-v3 on x86-64-v4.
     fn serves(&self, other: &Self) -> bool {
+        if let [Some(own), Some(theirs)] = [self, other].map(|it| Level::named(&it.target)) {
+            return own <= theirs;
+        }
         let has = |feature| other.features.split_whitespace().any(|it| it == feature);
         target_name::serves(&self.target, &other.target)
             && self.features.split_whitespace().all(has)
@@ -161,7 +169,8 @@ impl Catalogue {
 
     /// The generic target by which it serves a target, if it has code for that.
     pub(super) fn generic_target(&self, target: &str) -> Option<&str> {
-        let processor = Processor::named(target);
+        let processor =
+            Some(Processor::named(target)).filter(|_| Family::of(target) != Some(Family::Cpu))?;
         self.processors.iter().find(|it| it.is_generic_for(&processor)).map(|it| &*it.target)
     }
 
@@ -169,7 +178,7 @@ impl Catalogue {
     pub(super) fn has_other_gpu(&self, request: &Request) -> bool {
         let (processor, entries) = (Processor::named(&request.target), self.of_graph(request));
         let mut theirs = entries.iter().filter_map(|entry| self.processors.get(entry.processor));
-        request.target != "cpu"
+        Family::of(&request.target) != Some(Family::Cpu)
             && theirs.any(|it| Family::of(&it.target) == Family::of(&request.target))
             && !entries.iter().any(|entry| self.runs(entry, &processor))
     }

@@ -11,7 +11,7 @@ use crate::compiler::stored::Stored;
 
 /// The version of the launch ABI: the encoding of [`Stored`], and what the runtime and a binary
 /// expect of each other. Raise it when either changes.
-const LAUNCH_ABI: u32 = 1;
+const LAUNCH_ABI: u32 = 2;
 
 /// Raise it with the fix for a fault that made wrong code, which retires all earlier code.
 const GENERATION: u32 = 2;
@@ -154,6 +154,7 @@ mod tests {
             workgroup_size: 64,
             shared_bytes: 32,
             launch_bytes: 16,
+            work: 0,
             resources: Some(Resources {
                 vector_registers: 10,
                 scalar_registers: 11,
@@ -174,12 +175,12 @@ mod tests {
         let (archive, ()) = Archive::from_bytes(writer.finish(&()).into()).unwrap();
         assert_eq!(read(&archive, part).unwrap(), program);
         let expected: [&[u8]; 5] = [
-            &[1, 1, b'k', 0, 64, 32, 16, 1, 10, 11, 12],
+            &[1, 1, b'k', 0, 64, 32, 16, 0, 1, 10, 11, 12],
             &[1, 0, 0, 6, 5, 0, 0, 7, 1, 8, 1, 2, 0, 3, 0, 8, 4, 2, 1, 5, 6, 2],
             &[2, 0, 0, 1, 13, 14, 1, 0, 0, 6, 0, 2],
             &[7, 6, 5, 4, 3, 0, 1, 1, 9, 1, 9, 1, 9, 1, 9, 1, 9],
             &[1, 0, 1, 1],
         ];
-        assert_eq!((LAUNCH_ABI, &*archive.bytes(part).unwrap()), (1, &*expected.concat()));
+        assert_eq!((LAUNCH_ABI, &*archive.bytes(part).unwrap()), (2, &*expected.concat()));
     }
 }

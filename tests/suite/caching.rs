@@ -62,7 +62,8 @@ fn the_tables_of_a_large_prime_are_not_stored_and_are_computed_once() -> Outcome
         assert_eq!(fftsmith_runtime::Device::cpu().loads().1, tables);
         // The chirp alone has 480 kB.
         for program in files(directory, Some(Stored::Program)) {
-            assert!(fs::metadata(program).unwrap().len() < 400_000);
+            let bytes = fs::metadata(program).unwrap().len();
+            assert!(bytes < 400_000, "{bytes}");
         }
         Ok(())
     };

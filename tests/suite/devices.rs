@@ -104,3 +104,12 @@ pub fn for_all<S: Strategy>(
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
     Ok(())
 }
+
+/// What `cpu` stands for in a pack.
+pub fn cpu_targets() -> Vec<&'static str> {
+    if fftsmith_backend_cpu::Level::of_host().is_some() {
+        vec!["x86-64-v3", "x86-64-v4"]
+    } else {
+        vec!["cpu"]
+    }
+}

@@ -55,7 +55,7 @@ fn any_length(device: &Device) -> Result<Plan, Error> {
 #[test]
 fn memory_levels_off_over_many_lengths() -> Outcome {
     let work = |_: &Path| {
-        const LIMIT: usize = 60_000;
+        const LIMIT: usize = 100_000;
         let device = cpu()?;
         let plan = any_length(&device)?;
         let both = |n| {

@@ -135,7 +135,10 @@ fn a_pack_does_not_depend_on_the_order_of_its_graphs() -> Outcome {
     assert!(first == bytes(&[9, 4, 9])?);
     let copy = PackBuilder::new().add_pack(&Pack::from_bytes(first.clone())?)?.build()?;
     assert!(copy.to_bytes()? == first && !copy.is_outdated());
-    assert_eq!((copy.programs(), copy.targets()), (2, vec!["cpu"]));
+    assert_eq!(
+        (copy.programs(), copy.targets()),
+        (2 * devices::cpu_targets().len(), devices::cpu_targets())
+    );
     Ok(())
 }
 
@@ -156,7 +159,9 @@ fn a_saved_plan_may_be_larger_than_a_plan_file() -> Outcome {
 
 #[test]
 fn a_damaged_pack_is_a_typed_error_and_never_a_wrong_result() -> Outcome {
-    let save = |at: &Path| Ok(pack("cpu", &[20], Buffers::Contiguous)?.save(at.join("p"))?);
+    let save = |at: &Path| {
+        Ok(pack(devices::cpu_targets()[0], &[20], Buffers::Contiguous)?.save(at.join("p"))?)
+    };
     in_fresh_process(save, |at| {
         let good = fs::read(at.join("p")).unwrap();
         let kind = |outcome: Outcome| match outcome {

@@ -81,8 +81,10 @@ fn a_pack_is_compiled_again(device: &Device) -> Outcome {
     pack.verify()?;
     assert!(pack.is_outdated() && Pack::from_bytes(SAVED)?.is_outdated());
     let upgraded = PackBuilder::new().add_pack(&pack)?.build()?;
-    assert_eq!(upgraded.targets(), ["cpu", "gfx11-generic", "gfx942", "sm_90"]);
-    assert!(upgraded.programs() == 12 && !upgraded.is_outdated());
+    let mut targets = [devices::cpu_targets(), vec!["gfx11-generic", "gfx942", "sm_90"]].concat();
+    targets.sort_unstable();
+    assert_eq!(upgraded.targets(), targets);
+    assert!(upgraded.programs() == 3 * targets.len() && !upgraded.is_outdated());
 
     let check = |pack: &Pack, jit| {
         let device =

@@ -128,6 +128,75 @@ pub fn run_plan(device: &Device, plan: &Plan, inputs: &[Array]) -> Result<Vec<Ar
     )
 }
 
+/// Memory between two pages that nothing may touch.
+struct Fenced {
+    pages: memmap2::MmapMut,
+    bytes: std::ops::Range<usize>,
+}
+
+impl Fenced {
+    /// It holds `bytes`, next to the page after it if `is_late`, and otherwise to the one before.
+    fn new(bytes: &[u8], is_late: bool) -> Self {
+        // SAFETY: it has no precondition.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let room = bytes.len().next_multiple_of(page) + page;
+        let mut pages = memmap2::MmapMut::map_anon(room + 2 * page).unwrap();
+        for fence in [0, page + room] {
+            // SAFETY: the page is this mapping's, and no slice of it is ever made.
+            let status = unsafe {
+                libc::mprotect(pages.as_mut_ptr().add(fence).cast(), page, libc::PROT_NONE)
+            };
+            assert_eq!(status, 0);
+        }
+        let start = if is_late { page + room - bytes.len() } else { page };
+        pages[start..][..bytes.len()].copy_from_slice(bytes);
+        Self { pages, bytes: start..start + bytes.len() }
+    }
+}
+
+/// The outputs of a graph on the CPU, with each array ending at a page that is not mapped if it
+/// `is_late`, and otherwise starting at one.
+pub fn run_fenced(plan: &Plan, inputs: &[Array], is_late: bool) -> Result<Vec<Array>, Error> {
+    let (graph, shapes) =
+        (plan.graph(), Vec::from_iter(inputs.iter().map(|input| &input.shape[..])));
+    let outputs = model::output_shapes(graph, &model::bind(graph, &shapes)?)?;
+    let layouts = shapes
+        .into_iter()
+        .chain(outputs.iter().map(Vec::as_slice))
+        .map(Layout::contiguous)
+        .collect::<Result<Vec<_>, _>>()?;
+    let places = Vec::from_iter(
+        graph
+            .inputs()
+            .iter()
+            .chain(graph.outputs())
+            .zip(&layouts)
+            .map(|(port, it)| Place(port.dtype(), it)),
+    );
+    let image = |(number, place): (usize, &Place)| {
+        let bytes = inputs
+            .get(number)
+            .map_or_else(|| markers(place.0, place.end()), |x| place.write(x, place.end()));
+        Fenced::new(&bytes[..place.end()], is_late)
+    };
+    let mut memory = Vec::from_iter(places.iter().enumerate().map(image));
+    let ((from, to), later) = (memory.split_at_mut(inputs.len()), &places[inputs.len()..]);
+    let sources = from
+        .iter()
+        .zip(&places)
+        .map(|(it, place)| View::from_bytes(&it.pages[it.bytes.clone()], place.0, place.1.clone()));
+    let sources = sources.collect::<Result<Vec<_>, _>>()?;
+    let targets = to.iter_mut().zip(later).map(|(it, place)| {
+        fftsmith::ViewMut::from_bytes(&mut it.pages[it.bytes.clone()], place.0, place.1.clone())
+    });
+    let mut targets = targets.collect::<Result<Vec<_>, _>>()?;
+    plan.run(
+        &Vec::from_iter(sources.iter().map(|it| it as _)),
+        &mut Vec::from_iter(targets.iter_mut().map(|it| it as _)),
+    )?;
+    Ok(to.iter().zip(later).map(|(it, place)| place.read(&it.pages[it.bytes.clone()])).collect())
+}
+
 /// The outputs of a plan, with a layout for each input and then each output.
 pub fn run_strided(
     device: &Device,

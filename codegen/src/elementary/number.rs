@@ -200,7 +200,7 @@ impl<'b> Number<'b> {
     pub fn lane_sum(self) -> Self {
         let lanes = self.ty().lanes;
         let mut sum = self;
-        for distance in [2, 1].into_iter().filter(|&distance| distance < lanes) {
+        for distance in [8, 4, 2, 1].into_iter().filter(|&distance| distance < lanes) {
             let others: Vec<Value> =
                 (0..lanes).map(|lane| sum.lane(lane ^ distance).value).collect();
             sum = sum + self.emit(|b| b.pack(&others));

@@ -17,7 +17,7 @@ const THREADS: usize = 256;
 const COUNT: usize = 2000;
 
 fn target(half_floats: bool) -> Target {
-    Target { half_floats, ..fftsmith_backend_cpu::target() }
+    Target { half_floats, max_workgroup_size: THREADS as u32, ..fftsmith_backend_cpu::target() }
 }
 
 /// Maps rows of `N` operands to rows of `M` results, all as bits.

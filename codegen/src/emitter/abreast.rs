@@ -11,14 +11,15 @@ use fftsmith_ir::{
 use fftsmith_optimizer::{Index, ScheduledKernel};
 
 use super::mapping::Grid;
-use super::state::{Emitter, labelled, on_host};
+use super::state::{Emitter, labelled};
 use crate::error::CodegenError;
-use crate::plan::KernelPlan;
+use crate::plan::ThreadPlan;
 use crate::tables::Tables;
+use crate::writer::on_host;
 
-pub(super) fn join(
+pub(crate) fn join(
     kernels: &[ScheduledKernel],
-    plans: &[KernelPlan],
+    plans: &[ThreadPlan],
     target: &Target,
     tables: &mut Tables,
 ) -> Result<(Kernel, Vec<Launch>), CodegenError> {
@@ -44,8 +45,8 @@ pub(super) fn join(
         let mut emitter = Emitter::new(kernel, plan, target, tables);
         (emitter.builder, emitter.group) = (builder, Some(number));
         emitter.stages()?;
-        arguments.extend(emitter.arguments.into_iter().map(|argument| argument.0));
-        (builder, shared) = (emitter.builder, shared.max(emitter.shared.bytes));
+        arguments.extend(emitter.writer.arguments.into_iter().map(|argument| argument.0));
+        (builder, shared) = (emitter.writer.builder, shared.max(emitter.shared.bytes));
         let (counts, awaits, raises, body) = (condition, None, None, Vec::new());
         builder.end_role(Role { condition, threads, counts, awaits, body, raises });
         groups = groups + grids[role].groups.ceiling(chiplets) * chiplets;

@@ -8,7 +8,7 @@
 use fftsmith_optimizer::{Index, Kind};
 use rustc_hash::FxHashMap;
 
-use super::mapping::THREAD;
+use crate::writer::THREAD;
 
 /// The most banks, and the threads whose accesses a quick search counts.
 const BANKS: usize = 64;

@@ -3,14 +3,15 @@
 use fftsmith_ir::{Advice, LINE_BYTES};
 use fftsmith_optimizer::{Index, Spent};
 
-use super::mapping::{Row, THREAD};
+use super::mapping::Row;
 use super::state::Emitter;
 use crate::error::CodegenError;
+use crate::writer::THREAD;
 
 impl Emitter<'_> {
     /// Discards each line that only the workgroup's rows read. They have made all their loads.
     pub fn discard(&mut self, spent: &Spent) -> Result<(), CodegenError> {
-        let (rows, threads) = (self.plan.rows(), self.plan.threads);
+        let (rows, threads) = (self.plan.bundles, self.plan.threads);
         // Columns are only neighbours up to the edge of their array.
         let is_adjacent = spent.runs == 1
             || self.kernel.grid.len() == self.plan.slab_axes + 1
@@ -23,7 +24,7 @@ impl Emitter<'_> {
             self.barrier();
         }
         let pointer = self.buffer(&spent.buffer, true)?;
-        let first_row = &Row::of(&Index::default(), self.kernel, &self.grid)[0];
+        let first_row = &Row::of(&Index::default(), self.kernel, &self.grid);
         let start = first_row.resolve(&spent.start, &[], &Index::default());
         let bytes = (self.grid.last_row() + 1) * spent.run;
         for first in (0..spent.runs * lines).step_by(threads) {

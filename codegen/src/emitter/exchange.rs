@@ -188,28 +188,15 @@ impl Emitter<'_> {
         Ok(rounds.iter().map(transfer).collect())
     }
 
-    /// Where a round of this size can be written, after a barrier if that is still being read.
-    pub fn claim(&mut self, bytes: usize) -> usize {
-        let being_read = self.shared.being_read.clone();
-        let beside = self.plan.exchanges.alternate
-            && being_read.end + bytes <= self.target.shared_bytes as usize;
-        let start = match being_read.is_empty() || bytes <= being_read.start {
-            true => 0,
-            false if beside => being_read.end,
-            false => {
-                self.barrier();
-                0
-            }
-        };
-        self.shared = Shared {
-            bytes: self.shared.bytes.max(start + bytes),
-            being_read: start..start + bytes,
-        };
-        start
+    /// Makes room for a round of this size, after a barrier if shared memory is still being read.
+    fn claim(&mut self, bytes: usize) {
+        if self.shared.is_being_read {
+            self.barrier();
+        }
+        self.shared = Shared { bytes: self.shared.bytes.max(bytes), is_being_read: true };
     }
 
-    /// The places of a point: one for all its parts if they make one vector, or one for each.
-    fn places(&mut self, transfer: &Transfer, start: usize, point: &Point) -> Vec<Place> {
+    fn place(&mut self, transfer: &Transfer, start: usize, point: &Point) -> Place {
         let (at, size) = (coordinates(point), self.element_bytes(transfer.dtype, transfer.parts));
         let terms = at.iter().zip(&transfer.layout.pitches).map(|(at, &pitch)| at * pitch);
         let mut element = terms.sum::<Index>().recombined();
@@ -219,25 +206,21 @@ impl Emitter<'_> {
             let [own, flips] = [element - rounds, (&at[axis] * step).remainder(banks)]
                 .map(|it| self.integer(&(it * size), Type::I32));
             let flipped = self.builder.binary(BinaryOp::Xor, own, flips);
-            return vec![Place::Shared(flipped, (start + rounds * size) as u32)];
+            return Place::Shared(flipped, (start + rounds * size) as u32);
         } else if self.plan.exchanges.thorough {
             element = without_remainders(element);
         }
-        let bytes = element * size + start;
-        let count = if self.plan.lanes == 1 { 1 } else { transfer.parts.len() };
-        (0..count)
-            .map(|part| self.in_shared(&(&bytes + part * self.element_bytes(transfer.dtype, &[0]))))
-            .collect()
+        self.in_shared(&(element * size + start))
     }
 
     fn round(&mut self, transfers: &[Transfer], requests: &[(usize, Point)], values: &mut [Pair]) {
-        let mut next = self.claim(transfers.iter().map(|transfer| self.bytes_of(transfer)).sum());
-        let mut starts = Vec::new();
+        self.claim(transfers.iter().map(|transfer| self.bytes_of(transfer)).sum());
+        let (mut next, mut starts) = (0, Vec::new());
         for transfer in transfers {
             for run in transfer.writes.chunk_by(|a, b| a.0.guard == b.0.guard) {
-                self.guarded(std::slice::from_ref(&run[0].0.guard), |emitter| {
-                    run.chunks(transfer.widths[0]).for_each(|it| emitter.write(transfer, next, it));
-                });
+                let Some(open) = self.open(std::slice::from_ref(&run[0].0.guard)) else { continue };
+                run.chunks(transfer.widths[0]).for_each(|it| self.write(transfer, next, it));
+                self.close(open);
             }
             starts.push(next);
             next += self.bytes_of(transfer);
@@ -247,17 +230,17 @@ impl Emitter<'_> {
             let ty = self.part_type(transfer.dtype);
             for together in transfer.reads.chunks(transfer.widths[1]) {
                 let request = together[0];
-                let places = self.places(transfer, start, &requests[request].1);
+                let place = self.place(transfer, start, &requests[request].1);
                 if let [_, twin] = *together {
-                    let both = self.builder.load(places[0], ty.scalar.by(4));
+                    let both = self.builder.load(place, ty.scalar.by(4));
                     [values[request], values[twin]] = self.halves(both);
                     continue;
                 }
-                let parts: Vec<_> = if places.len() < transfer.parts.len() {
-                    let both = self.builder.load(places[0], ty.scalar.by(2));
+                let parts: Vec<_> = if transfer.parts.len() > 1 {
+                    let both = self.builder.load(place, ty.scalar.by(2));
                     vec![self.builder.extract(both, 0), self.builder.extract(both, 1)]
                 } else {
-                    places.into_iter().map(|place| self.builder.load(place, ty)).collect()
+                    vec![self.builder.load(place, ty)]
                 };
                 transfer
                     .parts
@@ -270,18 +253,16 @@ impl Emitter<'_> {
 
     fn write(&mut self, transfer: &Transfer, start: usize, points: &[(&Point, Pair)]) {
         let (point, value) = points[0];
-        let places = self.places(transfer, start, point);
+        let place = self.place(transfer, start, point);
         if let [_, (_, twin)] = *points {
             let mut math = self.math(transfer.dtype);
             let parts = [value, twin].map(|pair| pair.map(|part| math.value(part)));
             let both = self.builder.pack(parts.as_flattened());
-            return self.builder.store(places[0], both);
+            return self.builder.store(place, both);
         }
-        let together = places.len() < transfer.parts.len();
-        for (place, &part) in places.into_iter().zip(transfer.parts) {
-            let mut math = self.math(transfer.dtype);
-            let value = if together { math.vector(value) } else { math.value(value[part]) };
-            self.builder.store(place, value);
-        }
+        let mut math = self.math(transfer.dtype);
+        let value =
+            if let &[part] = transfer.parts { math.value(value[part]) } else { math.vector(value) };
+        self.builder.store(place, value);
     }
 }

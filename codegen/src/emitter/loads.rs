@@ -6,7 +6,7 @@ use fftsmith_ir::{UnaryOp, Value};
 use fftsmith_optimizer::{Buffer, FormulaStep, Index};
 use rustc_hash::FxHashMap;
 
-use super::formula::{Lanes, is_pair};
+use super::formula::is_pair;
 use super::mapping::{Point, Row};
 use super::state::Emitter;
 use crate::arithmetic::{Pair, Real, ZERO};
@@ -18,13 +18,13 @@ type Steps = [(FormulaStep, DType)];
 pub(super) struct Loads<'a> {
     stage: usize,
     steps: &'a Steps,
-    rows: &'a FxHashMap<&'a Index, Vec<Row>>,
+    rows: &'a FxHashMap<&'a Index, Row>,
     /// By whether it is a pair of reals, and by its place.
-    known: FxHashMap<(bool, &'a Buffer, DType, Lanes), Pair>,
+    known: FxHashMap<(bool, &'a Buffer, DType, Index), Pair>,
 }
 
 impl<'a> Loads<'a> {
-    pub fn new(stage: usize, steps: &'a Steps, rows: &'a FxHashMap<&'a Index, Vec<Row>>) -> Self {
+    pub fn new(stage: usize, steps: &'a Steps, rows: &'a FxHashMap<&'a Index, Row>) -> Self {
         Self { stage, steps, rows, known: FxHashMap::default() }
     }
 
@@ -55,8 +55,8 @@ impl Emitter<'_> {
         let (pointer, first) =
             (self.buffer(buffer, false)?, loads.first_of_pair(buffer, offset, dtype));
         let start = first.unwrap_or(offset);
-        let offsets: Vec<Lanes> = match self.spots(loads.stage, start, group) {
-            Some(spots) => spots.into_iter().map(|spot| vec![spot.clamped]).collect(),
+        let offsets: Vec<Index> = match self.spots(loads.stage, start, group) {
+            Some(spots) => spots.into_iter().map(|spot| spot.clamped).collect(),
             None => {
                 group.iter().map(|it| self.resolve(start, &loads.rows[&it.bundle], it)).collect()
             }
@@ -83,7 +83,7 @@ impl Emitter<'_> {
         loads: &Loads<'_>,
         points: &[Point],
     ) -> Result<FxHashMap<usize, Vec<Pair>>, CodegenError> {
-        let in_one_row = self.plan.lanes == 1 && loads.rows.len() == 1;
+        let in_one_row = loads.rows.len() == 1;
         let interior = self.kernel.stages[loads.stage].interior.as_ref();
         let Some(interior) = interior.filter(|_| in_one_row) else {
             return Ok(FxHashMap::default());
@@ -91,7 +91,7 @@ impl Emitter<'_> {
         let differs = |&step: &usize| interior.steps[step] != loads.steps[step];
         let changed = Vec::from_iter((0..loads.steps.len()).filter(differs));
         let parts = |step: usize| 1 + usize::from(loads.steps[step].1.is_complex());
-        let guard = &self.resolve(&interior.guard, &loads.rows[&points[0].bundle], &points[0])[0];
+        let guard = &self.resolve(&interior.guard, &loads.rows[&points[0].bundle], &points[0]);
         let inside = self.is_natural(guard);
         let outside = self.builder.unary(UnaryOp::Not, inside);
 

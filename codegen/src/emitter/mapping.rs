@@ -4,16 +4,10 @@
 //! guard. Only its stores are held back.
 
 use fftsmith_ir::Type;
-use fftsmith_optimizer::{Action, FIRST_INNER, Fastest, ITERATION, Index, ScheduledKernel, Stage};
+use fftsmith_optimizer::{FIRST_INNER, Fastest, ITERATION, Index, ScheduledKernel};
 
-use super::integers::narrowest;
-use crate::plan::{KernelPlan, Spread};
-
-/// The variables of indices once they are a thread's.
-pub(crate) const THREAD: usize = 0;
-pub(crate) const GROUP: usize = 1;
-/// The device's own number for a workgroup, where that is not `GROUP`.
-pub(crate) const DEALT: usize = 2;
+use crate::plan::{Spread, ThreadPlan};
+use crate::writer::{DEALT, GROUP, THREAD, narrowest};
 
 /// The neighbouring workgroups that one chiplet takes. Few lines lie between two runs of this
 /// length, and the workgroups in flight still keep to one part of memory.
@@ -35,7 +29,7 @@ pub(crate) fn are_twins(first: &Index, second: &Index) -> bool {
 
 /// A kernel's rows, dealt out to workgroups. Without slab axes the whole grid is one slab.
 pub(crate) struct Grid<'a> {
-    pub plan: &'a KernelPlan,
+    pub plan: &'a ThreadPlan,
     slabs: Index,
     /// The rows and the workgroups of a slab.
     rows: Index,
@@ -51,17 +45,12 @@ impl Point {
 }
 
 impl<'a> Grid<'a> {
-    pub fn new(kernel: &ScheduledKernel, plan: &'a KernelPlan) -> Self {
+    pub fn new(kernel: &ScheduledKernel, plan: &'a ThreadPlan) -> Self {
         let (outer, inner) = kernel.grid.split_at(plan.slab_axes);
         let [slabs, rows] =
             [outer, inner].map(|axes| axes.iter().map(|axis| &axis.1).product::<Index>());
-        let of_stage = |stage: &Stage| match stage.action {
-            Action::Transform { axis, .. } => Some(stage.points() / stage.shape[axis]),
-            _ => None,
-        };
-        let transforms =
-            (plan.rows() * kernel.stages.iter().find_map(of_stage).unwrap_or(0)) as u32;
-        Self { plan, groups: rows.ceiling(plan.rows()), slabs, rows, transforms }
+        let transforms = (plan.bundles * kernel.lines()) as u32;
+        Self { plan, groups: rows.ceiling(plan.bundles), slabs, rows, transforms }
     }
 
     /// A thread's points of an array of this shape in each bundle.
@@ -162,7 +151,7 @@ impl<'a> Grid<'a> {
 
     /// Its first row in that slab.
     pub fn first_row(&self) -> Index {
-        self.place().1 * self.plan.rows()
+        self.place().1 * self.plan.bundles
     }
 
     /// The same among the rows of all slabs.
@@ -172,7 +161,7 @@ impl<'a> Grid<'a> {
 
     /// The number of its last row that is within the grid, from the first.
     pub fn last_row(&self) -> Index {
-        let size = self.plan.rows();
+        let size = self.plan.bundles;
         match &self.groups * size == self.rows {
             true => (size - 1).into(),
             false => (&self.rows - 1 - self.first_row()).lesser(size - 1).greater(0),
@@ -207,23 +196,19 @@ pub(crate) struct Row {
 }
 
 impl Row {
-    /// The rows in the lanes of a bundle.
-    pub fn of(bundle: &Index, kernel: &ScheduledKernel, grid: &Grid) -> Vec<Self> {
+    /// The row of this number in the workgroup.
+    pub fn of(number: &Index, kernel: &ScheduledKernel, grid: &Grid) -> Self {
         let (first, last) = (grid.first_row(), grid.last_row());
         let extents: Vec<Index> = kernel.grid.iter().map(|axis| axis.1.clone()).collect();
         let (slabs, extents) = extents.split_at(grid.plan.slab_axes);
         let slab = grid.place().0.unflatten(slabs);
-        let row = |lane: usize| {
-            let number = bundle * grid.plan.lanes + lane;
-            let guard = &last - &number;
-            let guard = if guard.bounds().0 >= 0 { Index::default() } else { guard };
-            let indices =
-                slab.iter().cloned().chain(unflattened(&first, number.lesser(&last), extents));
-            let mut position = vec![Index::default(); ITERATION];
-            kernel.grid.iter().zip(indices).for_each(|(axis, index)| position[axis.0] = index);
-            Self { position, guard }
-        };
-        (0..grid.plan.lanes).map(row).collect()
+        let guard = &last - number;
+        let guard = if guard.bounds().0 >= 0 { Index::default() } else { guard };
+        let indices =
+            slab.iter().cloned().chain(unflattened(&first, number.clone().lesser(&last), extents));
+        let mut position = vec![Index::default(); ITERATION];
+        kernel.grid.iter().zip(indices).for_each(|(axis, index)| position[axis.0] = index);
+        Self { position, guard }
     }
 
     /// The row that comes `number` after `first` among those of all slabs.

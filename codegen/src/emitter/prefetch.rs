@@ -9,9 +9,10 @@ use fftsmith_optimizer::{
     Action, Buffer, FIRST_INNER, Fastest, FormulaStep, ITERATION, Index, Stage,
 };
 
-use super::mapping::{Row, THREAD};
+use super::mapping::Row;
 use super::state::Emitter;
 use crate::error::CodegenError;
+use crate::writer::THREAD;
 
 /// A load, and the direction in which a line holds `per_line` of its points.
 struct Stream<'a> {
@@ -72,7 +73,7 @@ impl<'a> Emitter<'a> {
         stream: &Stream,
         distance: usize,
     ) -> Result<(), CodegenError> {
-        let (rows, threads) = (self.plan.rows(), self.plan.threads);
+        let (rows, threads) = (self.plan.bundles, self.plan.threads);
         // The workgroup's points, with the rows as their first axis, and one point for each line.
         let mut shape = [&[rows], &stage.shape[..]].concat();
         let axis = match stream.direction {

@@ -13,11 +13,12 @@ use fftsmith_ir::{
 use fftsmith_optimizer::{Index, Schedule};
 
 use super::mapping::Grid;
-use super::state::{Emitter, labelled, on_host};
+use super::state::{Emitter, labelled};
 use super::timetable::Timetable;
 use crate::error::CodegenError;
 use crate::plan::{ProgramPlan, RelayPlan};
 use crate::tables::Tables;
+use crate::writer::on_host;
 
 /// The counters follow the rest of the workspace at a multiple of this many bytes. There is one for
 /// each slab of each leg but the last.
@@ -34,7 +35,7 @@ pub(crate) struct Joined {
 }
 
 /// One kernel for a relay of a schedule.
-pub(super) fn join(
+pub(crate) fn join(
     own: &RelayPlan,
     schedule: &Schedule,
     plan: &ProgramPlan,
@@ -43,7 +44,7 @@ pub(super) fn join(
 ) -> Result<Joined, CodegenError> {
     let relay = &schedule.relays[own.relay];
     let (kernels, plans) =
-        (&schedule.kernels[relay.kernels.clone()], &plan.kernels[relay.kernels.clone()]);
+        (&schedule.kernels[relay.kernels.clone()], &plan.threads(relay.kernels.clone()));
     let grids =
         Vec::from_iter(kernels.iter().zip(plans).map(|(kernel, plan)| Grid::new(kernel, plan)));
     let threads = plans.iter().map(|it| it.threads).fold(1, usize::max);
@@ -59,8 +60,8 @@ pub(super) fn join(
         (emitter.builder, emitter.leg, emitter.group) =
             (course.builder, Some(&relay.legs[number]), Some(course.number));
         emitter.stages()?;
-        arguments.extend(emitter.arguments.into_iter().map(|argument| argument.0));
-        (course.builder, shared) = (emitter.builder, shared.max(emitter.shared.bytes));
+        arguments.extend(emitter.writer.arguments.into_iter().map(|argument| argument.0));
+        (course.builder, shared) = (emitter.writer.builder, shared.max(emitter.shared.bytes));
         course.builder.end_role(role);
     }
     course.clear_counters();

@@ -9,11 +9,12 @@ use fftsmith_dsl::DType;
 use fftsmith_ir::{Scalar, Value};
 use fftsmith_optimizer::Index;
 
-use super::mapping::{GROUP, Grid, Point, THREAD, are_twins};
+use super::mapping::{Grid, Point, are_twins};
 use super::state::Emitter;
 use crate::arithmetic::{Pair, Real};
 use crate::dense::Dense;
 use crate::plan::{Points, Spread, Sweep};
+use crate::writer::{GROUP, THREAD};
 
 impl Sweep {
     /// A thread's points.
@@ -53,7 +54,7 @@ impl Emitter<'_> {
     pub fn spots(&self, number: usize, offset: &Index, points: &[Point]) -> Option<Vec<Spot>> {
         let width = match self.plan.stages[number].points {
             Points::Sweep(sweep) => sweep.width,
-            Points::Spread(Spread::Flat(_)) if self.plan.lanes == 1 => 1,
+            Points::Spread(Spread::Flat(_)) => 1,
             _ => return None,
         };
         let stage = &self.kernel.stages[number];
@@ -82,11 +83,11 @@ impl Emitter<'_> {
     }
 
     /// The elements at these offsets of a sweep, with one load for two where they are twins.
-    pub fn load_twins(&mut self, pointer: Value, offsets: &[Vec<Index>]) -> Option<Vec<Pair>> {
-        let twins = |pair: &[Vec<Index>]| pair.len() == 2 && are_twins(&pair[0][0], &pair[1][0]);
+    pub fn load_twins(&mut self, pointer: Value, offsets: &[Index]) -> Option<Vec<Pair>> {
+        let twins = |pair: &[Index]| pair.len() == 2 && are_twins(&pair[0], &pair[1]);
         offsets.chunks(2).all(twins).then_some(())?;
-        let load = |pair: &[Vec<Index>]| {
-            let place = self.global(pointer, &(&pair[0][0] * DType::Complex64.size()));
+        let load = |pair: &[Index]| {
+            let place = self.global(pointer, &(&pair[0] * DType::Complex64.size()));
             let both = self.builder.load(place, Scalar::F32.by(4));
             self.halves(both)
         };

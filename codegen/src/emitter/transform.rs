@@ -10,8 +10,6 @@
 //! The first pass reads, and the last writes, points that are `n/r` apart. With its radices in the
 //! opposite order, a second transform starts on the very points at which the first one ends.
 
-mod in_place;
-
 use std::collections::BTreeSet;
 
 use fftsmith_dsl::DType;
@@ -24,6 +22,7 @@ use crate::codelet::codelet;
 use crate::error::CodegenError;
 use crate::plan::{Passes, Points, Spread};
 use crate::tables::Recipe;
+use crate::writer::scalar;
 
 /// A stage that transforms: its position, and the fields of its action.
 #[derive(Clone, Copy)]
@@ -98,10 +97,7 @@ impl Emitter<'_> {
         transform: Transform,
         passes: &Passes,
     ) -> Result<Held, CodegenError> {
-        if let Some(array) = &passes.in_place {
-            return self.transform_in_place(transform, passes, array);
-        }
-        let (Transform { number, value, axis, inverse }, Passes { radices, first, last, .. }) =
+        let (Transform { number, value, axis, inverse }, Passes { radices, first, last }) =
             (transform, passes);
         let stage = &self.kernel.stages[number];
         let dtype = stage.steps[value].1;
@@ -176,15 +172,11 @@ impl Emitter<'_> {
             for (number, block) in blocks.iter().enumerate() {
                 let place = self
                     .global(table, &(k * (block.len() * dtype.size()) + number * 16 * pass.done));
-                let loaded = self
-                    .builder
-                    .load(place, self.part_type(dtype).scalar.by(2 * block.len() as u8));
+                let loaded = self.builder.load(place, scalar(dtype).by(2 * block.len() as u8));
                 for (lane, &power) in (0..).step_by(2).zip(block) {
-                    let parts = [lane, lane + 1].map(|lane| self.builder.extract(loaded, lane));
-                    twiddles[power] =
-                        Some(parts.map(|part| {
-                            Real::Plus(self.builder.pack(&vec![part; self.plan.lanes]))
-                        }));
+                    twiddles[power] = Some(
+                        [lane, lane + 1].map(|lane| Real::Plus(self.builder.extract(loaded, lane))),
+                    );
                 }
             }
             all.push(twiddles);

@@ -4,7 +4,9 @@ use std::fmt;
 
 use fftsmith_optimizer::Fastest;
 
-use super::{KernelPlan, Passes, Points, Spread, StagePlan};
+use super::{KernelPlan, LoopPlan, LoopStage, Passes, Points, Spread, StagePlan, ThreadPlan};
+
+use crate::radices::text;
 
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -29,18 +31,12 @@ impl fmt::Display for Spread {
 
 impl fmt::Display for Passes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let radices = Vec::from_iter(self.radices.iter().map(usize::to_string)).join("x");
+        let radices = text(&self.radices);
         write!(f, "radices {radices}, threads {}", direction(self.first))?;
         if self.radices.len() > 1 && self.last != self.first {
             write!(f, " and then {}", direction(self.last))?;
         }
-        match &self.in_place {
-            Some(array) if array.copy_out => {
-                write!(f, ", in place in {} bytes, copied out", array.bytes)
-            }
-            Some(array) => write!(f, ", in place in {} bytes", array.bytes),
-            None => Ok(()),
-        }
+        Ok(())
     }
 }
 
@@ -54,19 +50,16 @@ impl fmt::Display for StagePlan {
             Points::Mirrored(spread, axis) => {
                 Some(format!("{spread}, with mirror images along axis {axis}"))
             }
-            Points::Runs => Some("copied in".to_owned()),
         };
         let parts = points.into_iter().chain(self.passes.as_ref().map(Passes::to_string));
         f.write_str(&Vec::from_iter(parts).join(", then "))
     }
 }
 
-impl fmt::Display for KernelPlan {
+impl fmt::Display for ThreadPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} for {}", counted(self.threads, "thread"), counted(self.rows(), "row"))?;
-        if self.lanes > 1 {
-            write!(f, " in {} lanes", self.lanes)?;
-        }
+        write!(f, "{} for {}", counted(self.threads, "thread"), counted(self.bundles, "row"))?;
+
         writeln!(f, ", {} on a unit", counted(self.resident, "workgroup"))?;
         for (number, stage) in self.stages.iter().enumerate() {
             writeln!(f, "stage {number}: {stage}")?;
@@ -74,7 +67,6 @@ impl fmt::Display for KernelPlan {
         let (exchanges, twiddles) = (self.exchanges, self.twiddles);
         write!(f, "exchanges in at most {} KiB", exchanges.room >> 10)?;
         let notes = [
-            (exchanges.alternate, " at alternating places"),
             (exchanges.thorough, " with a thorough search of layouts"),
             (
                 true,
@@ -86,5 +78,51 @@ impl fmt::Display for KernelPlan {
         self.prefetch.map_or(Ok(()), |it| write!(f, ", prefetching {it} workgroups ahead"))?;
         self.chiplets.map_or(Ok(()), |it| write!(f, ", renumbered for {it} chiplets"))?;
         self.ordering.map_or(Ok(()), |it| write!(f, ", ordered for {} registers", it.wanted))
+    }
+}
+
+impl fmt::Display for LoopStage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_joined {
+            return f.write_str("in the last pass of the stage before");
+        }
+        write!(f, "lanes {}", direction(Some(self.along)))?;
+        let (vectors, has_loop) =
+            (self.block.iter().product(), self.passes.as_ref().is_none_or(|it| it.is_staged));
+        if has_loop && vectors > 1 {
+            write!(f, ", {} at a time", counted(vectors, "vector"))?;
+        }
+        if has_loop && self.peeled != [0; 2] {
+            f.write_str(", with the ends apart")?;
+        }
+        let Some(passes) = &self.passes else {
+            return f.write_str(if self.is_buffered { ", through scratch" } else { "" });
+        };
+
+        f.write_str(if passes.is_staged { ", then radices " } else { ", radices " })?;
+        match passes.radices.split_at(passes.before_turn) {
+            ([], all) => f.write_str(&text(all)),
+            (before, after) => write!(f, "{}, a transposition and {}", text(before), text(after)),
+        }
+    }
+}
+
+impl fmt::Display for LoopPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} for {}", counted(self.lanes, "lane"), counted(self.rows, "row"))?;
+        self.prefetch.map_or(Ok(()), |it| write!(f, ", prefetching {it} lanes ahead"))?;
+        self.stages
+            .iter()
+            .enumerate()
+            .try_for_each(|(number, stage)| write!(f, "\nstage {number}: {stage}"))
+    }
+}
+
+impl fmt::Display for KernelPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Threads(plan) => plan.fmt(f),
+            Self::Loops(plan) => plan.fmt(f),
+        }
     }
 }

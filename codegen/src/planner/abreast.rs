@@ -7,7 +7,7 @@ use std::ops::Range;
 use fftsmith_optimizer::Schedule;
 
 use super::relay::{MOST_ARGUMENTS, Solved, arguments};
-use crate::plan::KernelPlan;
+use crate::plan::ThreadPlan;
 
 /// The code of more would not stay in the instruction cache.
 const MOST_KERNELS: usize = 8;
@@ -16,11 +16,11 @@ const MOST_KERNELS: usize = 8;
 pub(super) fn runs(
     schedule: &Schedule,
     solved: &[Solved],
-    plans: &[KernelPlan],
+    plans: &[ThreadPlan],
 ) -> Vec<Range<usize>> {
     let needs = |number: usize| {
         let (plan, problem) = (&plans[number], &solved[number].0);
-        let can_share = problem.target.wave_size > 1 && problem.frame.is_none();
+        let can_share = problem.frame.is_none();
         can_share.then_some((plan.threads, plan.resident, plan.ordering.map(|it| it.wanted)))
     };
     let words = |number: usize| arguments(solved[number].0.kernel, &solved[number].1);

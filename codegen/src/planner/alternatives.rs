@@ -2,34 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use fftsmith_optimizer::number::divisors;
 use fftsmith_optimizer::{Choices, KernelKnob, Knob, LARGEST_RADIX};
 
 use super::family::Planner;
 use super::problem::Problem;
 use super::search::candidates;
-use crate::plan::KernelPlan;
+use crate::plan::ThreadPlan;
+use crate::radices::{factorings, text};
 
 /// The most values of one knob that are worth a compile.
 const MOST_VALUES: usize = 8;
 
-/// The ways of writing `n` with up to `passes` radices, of which none is above `most` or the one before.
-fn factorings(n: usize, most: usize, passes: usize) -> Vec<Vec<usize>> {
-    if n == 1 || passes == 0 {
-        return Vec::from_iter((n == 1).then(Vec::new));
-    }
-    let first = divisors(n).into_iter().filter(|radix| (2..=most).contains(radix));
-    let starting = |radix: usize| {
-        factorings(n / radix, radix, passes - 1)
-            .into_iter()
-            .map(move |rest| [vec![radix], rest].concat())
-    };
-    first.flat_map(starting).collect()
-}
-
 /// The radices of the longest transform in the opposite order, and the likeliest others.
-fn radices(problem: &Problem, planner: &dyn Planner, plan: &KernelPlan) -> Vec<String> {
-    let text = |radices: &[usize]| Vec::from_iter(radices.iter().map(usize::to_string)).join("x");
+fn radices(problem: &Problem, planner: &dyn Planner, plan: &ThreadPlan) -> Vec<String> {
     let passes = plan.stages.iter().filter_map(|stage| stage.passes.as_ref());
     let length = |radices: &[usize]| radices.iter().product::<usize>();
     let Some(own) = passes.map(|it| &it.radices).min_by_key(|it| std::cmp::Reverse(length(it)))
@@ -55,7 +40,7 @@ fn radices(problem: &Problem, planner: &dyn Planner, plan: &KernelPlan) -> Vec<S
 pub(super) fn of(
     problem: &Problem,
     planner: &dyn Planner,
-    plan: &KernelPlan,
+    plan: &ThreadPlan,
     knob: KernelKnob,
 ) -> Vec<Choices> {
     let texts = |counts: Vec<usize>| {
@@ -69,7 +54,7 @@ pub(super) fn of(
             texts(counts.filter(|&threads| seen.insert(threads)).collect())
         }
         KernelKnob::Rows => {
-            let rows = plan.rows() / plan.thread_bundles;
+            let rows = plan.bundles / plan.thread_bundles;
             texts([1, 2, 3, 6, 8, 16].map(|quarters| rows * quarters / 4).into())
         }
         KernelKnob::Resident => {
@@ -78,6 +63,7 @@ pub(super) fn of(
                 [plan.resident / 2, plan.resident - 1, plan.resident + 1, plan.resident + 2];
             texts(counts.into_iter().filter(|&it| it <= most).collect())
         }
+        KernelKnob::Across => Vec::new(),
         _ => vec![false.to_string(), true.to_string()],
     };
     let with = |value| problem.choices.with(Knob::Kernel(problem.number, knob), value);

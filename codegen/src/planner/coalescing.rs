@@ -73,7 +73,7 @@ pub(super) fn possible_sweep(problem: &Problem, stage: &Stage) -> Option<Sweep> 
         Action::Store(stores) => {
             stores.iter().map(|store| (&store.offset, stage.steps[store.value].1)).collect()
         }
-        Action::Transform { .. } if !stage.recalls() && !problem.strategies.in_place => {
+        Action::Transform { .. } if !stage.recalls() => {
             Vec::from_iter(stage.steps.iter().filter_map(|(step, dtype)| match step {
                 FormulaStep::Load(_, offset) => Some((offset, *dtype)),
                 _ => None,
@@ -87,10 +87,7 @@ pub(super) fn possible_sweep(problem: &Problem, stage: &Stage) -> Option<Sweep> 
         let Dense { step, start } = Dense::of(offset, kernel, stage)?;
         let bytes = Some(step * dtype.size()).filter(|it| (4..transaction).contains(it))?;
         let pairs = dtype == DType::Complex64 && step == 1 && even && start % 2 == 0;
-        Some(Sweep {
-            full: transaction / bytes,
-            width: 1 + usize::from(pairs && target.aligned_access),
-        })
+        Some(Sweep { full: transaction / bytes, width: 1 + usize::from(pairs) })
     };
     accesses.into_iter().filter_map(sweep).min_by_key(|sweep| sweep.full)
 }

@@ -1,4 +1,4 @@
-//! What the planners for GPUs and for CPUs each decide in their own way.
+//! What the planners of threads each decide in their own way.
 
 use fftsmith_ir::Target;
 

@@ -95,10 +95,10 @@ impl Planner for Gpu {
         Strategies {
             detours: Use::WhereItPays,
             sweeps: if has_budget { Use::WhereItPays } else { Use::Never },
-            in_place: false,
+
             ordering: has_budget,
             thorough: has_budget,
-            alternate: false,
+
             // A wave has more arithmetic to spare than cache bandwidth.
             twiddles: Twiddles { products: true, early: true },
         }

@@ -2,23 +2,10 @@
 
 use fftsmith_ir::{Feature, Features};
 use fftsmith_optimizer::number::divisors;
-use fftsmith_optimizer::{
-    Action, Fastest, KernelKnob, Knob, LARGEST_RADIX, ScheduledKernel, Stage, Tally, operations,
-};
+use fftsmith_optimizer::{Action, LARGEST_RADIX, Stage, Tally, operations};
 
 use super::conflicts::{contested_banks, suits_first_pass};
 use super::problem::{Problem, dtype};
-
-/// The points of a codelet that stay in a CPU's registers, and the lines that a set of its cache holds.
-pub(super) const CODELET_POINTS: f64 = 8.0;
-
-/// Whether the kernel's rows are columns of an array in memory that is about as large as its tiles.
-/// The results of a reduction are too few to count.
-pub(super) fn has_columns(kernel: &ScheduledKernel) -> bool {
-    let largest = kernel.stages.iter().map(Stage::points).fold(1, usize::max);
-    let is_across = |stage: &Stage| stage.fastest == Some(Fastest::Rows);
-    kernel.stages.iter().any(|stage| is_across(stage) && 8 * stage.points() >= largest)
-}
 
 /// A radix that divides a stage's length.
 struct Radix {
@@ -57,24 +44,18 @@ impl<'a> Work<'a> {
             if let Action::Transform { axis, .. } = stage.action { stage.shape[axis] } else { 0 };
         let lengths = if length > 0 { divisors(length) } else { Vec::new() };
         let banks = contested_banks(problem, stage);
-        let spill =
-            if has_columns(problem.kernel) { Feature::ColumnSpill } else { Feature::CodeletSpill };
         let radix = |&points: &usize| {
             let mut codelet = Features::default();
             let mut tally = Tally::new(&mut codelet, own, 1.0);
             tally.moves(Feature::Butterfly, 1.0);
             tally.arithmetic(operations(points) as f64);
-            tally.moves(spill, points as f64 * (points as f64 / CODELET_POINTS - 1.0).max(0.0));
+
             let can_start = banks.is_none_or(|banks| suits_first_pass(points, banks));
             Radix { points, cost: codelet.instructions(costs), codelet, can_start }
         };
         let radices =
             lengths.iter().skip(1).take_while(|&&it| it <= LARGEST_RADIX).map(radix).collect();
-        let text = problem.choices.get::<String>(Knob::Kernel(problem.number, KernelKnob::Radices));
-        let parse = |it: &str| it.parse().ok().filter(|radix| (2..=LARGEST_RADIX).contains(radix));
-        let chosen: Option<Vec<usize>> = text.and_then(|text| text.split('x').map(parse).collect());
-        let chosen =
-            chosen.filter(|it| it.iter().copied().fold(1, usize::saturating_mul) == length);
+        let chosen = crate::radices::chosen(problem.choices, problem.number, length);
         let costs = [&formula, &between, &conflict].map(|it| it.instructions(costs));
         Self { stage, formula, between, costs, lengths, radices, chosen }
     }

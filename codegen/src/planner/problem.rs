@@ -24,10 +24,10 @@ pub(super) enum Use {
 pub(super) struct Strategies {
     pub detours: Use,
     pub sweeps: Use,
-    pub in_place: bool,
+
     pub ordering: bool,
     pub thorough: bool,
-    pub alternate: bool,
+
     pub twiddles: Twiddles,
 }
 
@@ -49,7 +49,7 @@ pub(super) struct Problem<'a> {
     pub number: usize,
     pub strategies: Strategies,
     pub frame: Option<Frame>,
-    pub lanes: usize,
+
     /// The bundles of a slab, which is the whole grid outside a relay.
     pub all_bundles: usize,
     /// The bytes of a bundle's largest tile.
@@ -132,19 +132,13 @@ impl<'a> Problem<'a> {
         let strategies = Strategies {
             detours: usage(KernelKnob::Detours).unwrap_or(defaults.detours),
             sweeps: usage(KernelKnob::Sweeps).unwrap_or(defaults.sweeps),
-            in_place: flag(KernelKnob::InPlace).unwrap_or(defaults.in_place),
+
             ordering: flag(KernelKnob::Ordering).unwrap_or(defaults.ordering),
             thorough: flag(KernelKnob::Thorough).unwrap_or(defaults.thorough),
             twiddles: Twiddles { products, ..defaults.twiddles },
-            ..defaults
         };
-        let dtypes = kernel.stages.iter().flat_map(|stage| &stage.steps).map(|step| step.1);
-        let widest = dtypes.max_by_key(|&dtype| arithmetic(dtype, false).size());
-        // A sweep runs through the rows in order, so it cannot have them in lanes.
-        let widest = widest.filter(|_| strategies.sweeps == Use::Never);
-        let lanes = widest.map_or(1, |dtype| fftsmith_optimizer::lanes(target, dtype));
         let bytes = |stage: &Stage| 4 * stage.points() * point_registers(stage);
-        let tile_bytes = kernel.stages.iter().map(bytes).max().unwrap_or(1) * lanes;
+        let tile_bytes = kernel.stages.iter().map(bytes).max().unwrap_or(1);
         let most = target.thread_registers as usize;
         let registers = choices.count(Knob::Registers).map_or(most, |it| it.min(most));
         let problem = Self {
@@ -154,7 +148,6 @@ impl<'a> Problem<'a> {
             number,
             strategies,
             frame: None,
-            lanes,
             all_bundles: 0,
             tile_bytes,
             registers,
@@ -166,7 +159,7 @@ impl<'a> Problem<'a> {
     pub fn within(&self, frame: Option<Frame>) -> Self {
         let axes = &self.kernel.grid[frame.map_or(0, |frame| frame.slab_axes)..];
         let rows: Index = axes.iter().map(|axis| &axis.1).product();
-        let all_bundles = rows.as_usize().map_or(MANY_BUNDLES, |rows| rows.div_ceil(self.lanes));
+        let all_bundles = rows.as_usize().unwrap_or(MANY_BUNDLES);
         Self { frame, all_bundles, ..self.clone() }
     }
 
@@ -182,13 +175,13 @@ impl<'a> Problem<'a> {
 
     /// The fewest bundles of a workgroup, which placement wants for whole cache lines.
     pub fn least_bundles(&self) -> usize {
-        self.kernel.rows.div_ceil(self.lanes)
+        self.kernel.rows
     }
 
     /// Whether a workgroup's exchanges fit in shared memory, one real part at a time.
     pub fn has_room_for(&self, bundles: usize) -> bool {
         let part = |stage: &Stage| stage.points() * arithmetic(dtype(stage), false).size();
         let largest = self.kernel.stages.iter().map(part).max().unwrap_or(0);
-        largest * self.lanes * bundles <= self.target.shared_bytes as usize
+        largest * bundles <= self.target.shared_bytes as usize
     }
 }

@@ -65,9 +65,7 @@ impl Search<'_> {
     fn candidates(&self, threads: usize, most_points: usize) -> Vec<Candidate> {
         let (problem, most) = (self.problem, self.problem.target.max_workgroup_size as usize);
         let mut counts = match problem.chosen(KernelKnob::Rows) {
-            Some(rows) => Vec::from_iter(
-                Some(rows.div_ceil(problem.lanes)).filter(|&it| problem.has_room_for(it)),
-            ),
+            Some(rows) => Vec::from_iter(Some(rows).filter(|&it| problem.has_room_for(it))),
             None => self.planner.bundles(problem, threads),
         };
         counts.retain(|bundles| threads * bundles <= most);

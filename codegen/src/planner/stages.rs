@@ -9,9 +9,9 @@ use super::family::Planner;
 use super::gpu::held_registers;
 use super::occupancy::{allocated, available_registers};
 use super::problem::{Candidate, Problem};
-use super::{in_place, renumbering};
+use super::renumbering;
 
-use crate::plan::{Exchanges, KernelPlan, Ordering, Passes, Points, Spread, StagePlan};
+use crate::plan::{Exchanges, Ordering, Passes, Points, Spread, StagePlan, ThreadPlan};
 
 /// How a stage's results lie in the threads.
 #[derive(Clone, Copy)]
@@ -71,7 +71,7 @@ pub(super) fn complete(
     problem: &Problem,
     candidate: &Candidate,
     planner: &dyn Planner,
-) -> KernelPlan {
+) -> ThreadPlan {
     let Problem { kernel, target, strategies, .. } = *problem;
     let mut walk = Walk { kernel, problem, candidate, results: Vec::new() };
     let (threads, room) =
@@ -86,20 +86,16 @@ pub(super) fn complete(
         let least = allocated(if kernel.lengths().count() > 1 { held * 3 / 2 } else { held })[1];
         Ordering { wanted: wanted.min(problem.registers), available, least }
     };
-    KernelPlan {
+    ThreadPlan {
         threads,
-        lanes: problem.lanes,
+
         bundles: candidate.bundles,
         bundle_threads: candidate.threads,
         thread_bundles: candidate.thread_bundles,
         slab_axes: problem.frame.map_or(0, |frame| frame.slab_axes),
         resident: candidate.resident,
         stages: (0..kernel.stages.len()).map(|number| walk.stage(number)).collect(),
-        exchanges: Exchanges {
-            room,
-            alternate: strategies.alternate,
-            thorough: strategies.thorough,
-        },
+        exchanges: Exchanges { room, thorough: strategies.thorough },
         twiddles: strategies.twiddles,
         ordering: strategies.ordering.then(ordering),
         prefetch: prefetch(problem, candidate),
@@ -110,7 +106,7 @@ pub(super) fn complete(
 impl Walk<'_> {
     fn stage(&mut self, number: usize) -> StagePlan {
         let (plan, results) = match self.kernel.stages[number].action {
-            Action::Transform { axis, .. } => self.transform(number, axis),
+            Action::Transform { .. } => self.transform(number),
             _ => {
                 let (points, spread) = self.own_points(number);
                 let adjacent = match spread {
@@ -180,20 +176,12 @@ impl Walk<'_> {
         radices
     }
 
-    fn transform(&self, number: usize, axis: usize) -> (StagePlan, Results) {
+    fn transform(&self, number: usize) -> (StagePlan, Results) {
         let (stages, threads) = (&self.kernel.stages, self.candidate.threads);
         let (stage, first) = (&stages[number], self.direction(number));
         let reader = (number + 1..stages.len()).find(|&it| self.kernel.reads_in_place(it, number));
         let last = reader.and_then(|reader| stages[reader].fastest).or(first);
-        let mut passes = Passes { radices: self.radices(number), first, last, in_place: None };
-        if self.problem.strategies.in_place
-            && let Some((points, array)) =
-                in_place::plan(self.problem, number, axis, &passes, self.candidate.bundles)
-        {
-            passes.in_place = Some(array);
-            let results = Results { spread: Spread::Bundled(last), adjacent: 1 };
-            return (StagePlan { points, passes: Some(passes) }, results);
-        }
+        let passes = Passes { radices: self.radices(number), first, last };
         let detour =
             needs_detour(self.problem, stage, adjacent(stage, passes.radices[0], first, threads));
         let points = match detour && !stage.recalls() || self.candidate.sweeps[number].is_some() {

@@ -4,7 +4,6 @@ use fftsmith_ir::{Feature, Features};
 use fftsmith_optimizer::number::gcd;
 use fftsmith_optimizer::{Action, Fastest, FormulaStep, Index, Kind, Stage, Tally};
 
-use super::passes::has_columns;
 use super::problem::{Candidate, Problem, dtype, point_registers};
 
 /// Memory moves in sectors, of which a cache line has this many.
@@ -139,7 +138,7 @@ pub(super) fn count(problem: &Problem, candidate: &Candidate) -> Features {
     row[Feature::Detoured] = row[Feature::Detour];
     let half = target.wave_size as usize / 2;
     let is_odd = !candidate.threads.is_multiple_of(half) && !half.is_multiple_of(candidate.threads);
-    if is_odd && candidate.bundles > 1 && !has_columns(kernel) {
+    if is_odd && candidate.bundles > 1 && !kernel.has_columns() {
         row[Feature::OddRows] = row[Feature::Exchange];
     }
     let (size, wave) = (candidate.workgroup_size(), target.wave_size as usize);

@@ -78,5 +78,5 @@ fn sm_90() {
 
 #[test]
 fn cpu() {
-    check(&fftsmith_backend_cpu::target());
+    check(&fftsmith_backend_cpu::target_of(fftsmith_backend_cpu::Level::V4, true));
 }

@@ -43,7 +43,7 @@ impl<'a, 'b> Machine<'a, 'b> {
 
     fn run(&mut self, groups: u32) -> Result<(), InterpretError> {
         let mut bytes = vec![0; self.kernel.shared_bytes as usize];
-        let mut shared = Shared::new(self.kernel, &mut bytes);
+        let mut shared = Shared::new(self.kernel, self.global.is_aligned(), &mut bytes);
         let everyone: Vec<usize> = (0..self.threads).collect();
         self.counters = Counters::default();
         (0..groups).try_for_each(|group| {
@@ -78,7 +78,10 @@ impl<'a, 'b> Machine<'a, 'b> {
                     self.registers[value] = out;
                 }
                 Statement::Store(place, value) => {
-                    self.store(place, value, active, shared).map_err(error)?;
+                    self.store((place, None), value, active, shared).map_err(error)?;
+                }
+                Statement::StoreIf(place, value, mask) => {
+                    self.store((place, Some(mask)), value, active, shared).map_err(error)?;
                 }
                 Statement::Atomic(op, place, value) => {
                     self.atomic(op, place, value, active).map_err(error)?
@@ -208,34 +211,65 @@ updated.map(drop).map_err(|fault| (thread, fault)) })
         Stamp { group: self.group, phase: self.phase, thread: thread as u32, team: self.team }
     }
 
+    /// The parts in which a value moves: each with its first lane and its type, unless a mask leaves
+    /// it out. Where accesses need no alignment, every lane is a part.
+    fn parts(
+        &self,
+        ty: Type,
+        mask: Option<Value>,
+        thread: usize,
+    ) -> impl Iterator<Item = (usize, Type)> + use<> {
+        let (part, lanes) =
+            (if self.global.is_aligned() { ty } else { ty.scalar.by(1) }, usize::from(ty.lanes));
+        let holds =
+            |mask: Value, lane: usize| self.registers[mask].bits[lane * self.threads + thread] != 0;
+        let wanted = mask.map_or(u32::MAX, |mask| {
+            (0..lanes).map(|lane| u32::from(holds(mask, lane)) << lane).sum()
+        });
+        (0..lanes)
+            .step_by(part.lanes.into())
+            .filter(move |lane| wanted >> lane & 1 == 1)
+            .map(move |lane| (lane, part))
+    }
+
     fn load(
         &mut self,
         out: &mut Register,
         value: Value,
-        place: Place,
+        (place, lanes): (Place, Option<Value>),
         active: &[usize],
         shared: &mut Shared,
     ) -> Result<(), Trap> {
         let ty = self.kernel.type_of(value);
-        let (width, mask) = (8 * ty.scalar.size(), arithmetic::mask(ty.scalar));
-        self.defined(place.base(), active)?;
-        let bases = &self.registers[place.base()].bits;
+        let (size, mask) = (ty.scalar.size(), arithmetic::mask(ty.scalar));
+        lanes
+            .into_iter()
+            .chain([place.base()])
+            .try_for_each(|it| self.defined(it, active).map(drop))?;
         out.bits.resize(self.threads * usize::from(ty.lanes), 0);
         for &thread in active {
-            let (base, now) = (bases[thread], self.stamp(thread));
-            let data = match place {
-                Place::Global(_, bytes) => {
-                    self.global.load(base.wrapping_add_signed(bytes), ty, now)
+            let (base, now) = (self.registers[place.base()].bits[thread], self.stamp(thread));
+            for (first, part) in self.parts(ty, lanes, thread) {
+                let skipped = first as u32 * size;
+                let data = match place {
+                    Place::Global(_, bytes) => self.global.load(
+                        base.wrapping_add_signed(bytes + i64::from(skipped)),
+                        part,
+                        now,
+                    ),
+                    Place::Shared(_, bytes) => shared.load(base, bytes + skipped, part, now),
+                };
+                let mut data = data.map_err(|fault| (thread, fault))?;
+                for lane in first..first + usize::from(part.lanes) {
+                    out.bits[lane * self.threads + thread] = data.bits as u64 & mask;
+                    if data.undefined as u64 & mask != 0 {
+                        out.set_poison(lane * self.threads + thread, Some(value));
+                    }
+                    data = Data {
+                        bits: data.bits >> (8 * size),
+                        undefined: data.undefined >> (8 * size),
+                    };
                 }
-                Place::Shared(_, bytes) => shared.load(base, bytes, ty, now),
-            };
-            let mut data = data.map_err(|fault| (thread, fault))?;
-            for lane in 0..usize::from(ty.lanes) {
-                out.bits[lane * self.threads + thread] = data.bits as u64 & mask;
-                if data.undefined as u64 & mask != 0 {
-                    out.set_poison(lane * self.threads + thread, Some(value));
-                }
-                data = Data { bits: data.bits >> width, undefined: data.undefined >> width };
             }
         }
         Ok(())
@@ -243,34 +277,43 @@ updated.map(drop).map_err(|fault| (thread, fault)) })
 
     fn store(
         &mut self,
-        place: Place,
+        (place, lanes): (Place, Option<Value>),
         value: Value,
         active: &[usize],
         shared: &mut Shared,
     ) -> Result<(), Trap> {
         let ty = self.kernel.type_of(value);
-        let (width, mask) = (8 * ty.scalar.size(), arithmetic::mask(ty.scalar));
-        self.defined(place.base(), active)?;
-        if let Place::Global(..) = place {
-            self.defined(value, active)?;
-        }
+        let (size, mask) = (ty.scalar.size(), arithmetic::mask(ty.scalar));
+        lanes
+            .into_iter()
+            .chain([place.base()])
+            .try_for_each(|it| self.defined(it, active).map(drop))?;
         let (bases, register) = (&self.registers[place.base()].bits, &self.registers[value]);
         for &thread in active {
-            let mut data = Data::default();
-            for lane in (0..usize::from(ty.lanes)).rev() {
-                let element = lane * self.threads + thread;
-                let undefined = if register.poison_at(element).is_some() { mask } else { 0 };
-                data.bits = data.bits << width | u128::from(register.bits[element]);
-                data.undefined = data.undefined << width | u128::from(undefined);
-            }
-            let (base, now) = (bases[thread], self.stamp(thread));
-            let stored = match place {
-                Place::Global(_, bytes) => {
-                    self.global.store(base.wrapping_add_signed(bytes), ty, data, now)
+            for (first, part) in self.parts(ty, lanes, thread) {
+                let mut data = Data::default();
+                for lane in (first..first + usize::from(part.lanes)).rev() {
+                    let element = lane * self.threads + thread;
+                    let origin = register.poison_at(element);
+                    if let (Some(origin), Place::Global(..)) = (origin, place) {
+                        return Err((thread, Fault::Undefined(origin)));
+                    }
+                    data.bits = data.bits << (8 * size) | u128::from(register.bits[element]);
+                    data.undefined =
+                        data.undefined << (8 * size) | u128::from(origin.map_or(0, |_| mask));
                 }
-                Place::Shared(_, bytes) => shared.store(base, bytes, ty, data, now),
-            };
-            stored.map_err(|fault| (thread, fault))?;
+                let (base, now, skipped) = (bases[thread], self.stamp(thread), first as u32 * size);
+                let stored = match place {
+                    Place::Global(_, bytes) => self.global.store(
+                        base.wrapping_add_signed(bytes + i64::from(skipped)),
+                        part,
+                        data,
+                        now,
+                    ),
+                    Place::Shared(_, bytes) => shared.store(base, bytes + skipped, part, data, now),
+                };
+                stored.map_err(|fault| (thread, fault))?;
+            }
         }
         Ok(())
     }
@@ -323,7 +366,10 @@ updated.map(drop).map_err(|fault| (thread, fault)) })
                 }
                 return Ok(());
             }
-            Op::Load(place) => return self.load(out, value, place, active, shared),
+            Op::Load(place) => return self.load(out, value, (place, None), active, shared),
+            Op::LoadIf(place, mask) => {
+                return self.load(out, value, (place, Some(mask)), active, shared);
+            }
         }
         self.check_domain(out, value, op, active)?;
         op.for_each_operand(|operand| {
@@ -349,7 +395,10 @@ updated.map(drop).map_err(|fault| (thread, fault)) })
         match *op {
             Op::Binary(Div | Rem, _, divisor) => {
                 let divisors = self.defined(divisor, active)?;
-                if let Some(&thread) = active.iter().find(|&&thread| divisors[thread] == 0) {
+                let mut elements = divisors
+                    .chunks(self.threads)
+                    .flat_map(|lane| active.iter().map(move |&it| (it, lane[it])));
+                if let Some((thread, _)) = elements.find(|it| it.1 == 0) {
                     return Err((thread, Fault::DivisionByZero));
                 }
             }
@@ -361,11 +410,10 @@ updated.map(drop).map_err(|fault| (thread, fault)) })
                 }
             }
             Op::Convert(Conversion::FloatToInt, a) => {
-                for &thread in active {
-                    let bits = self.registers[a].bits[thread];
+                for (element, &bits) in self.registers[a].bits.iter().enumerate() {
                     let number = arithmetic::number(self.kernel.type_of(a).scalar, bits);
                     if f64::from(number as i32) != number {
-                        out.set_poison(thread, Some(value));
+                        out.set_poison(element, Some(value));
                     }
                 }
             }

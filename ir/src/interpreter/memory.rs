@@ -230,8 +230,9 @@ fn grain(kernel: &Kernel, shared: bool, aligned: bool) -> u32 {
     let mut grain = 4;
     for statement in &kernel.body {
         statement.walk(&mut |statement| {
-            if let Statement::Let(value, Op::Load(place)) | Statement::Store(place, value) =
-                statement
+            if let Statement::Let(value, Op::Load(place) | Op::LoadIf(place, _))
+            | Statement::Store(place, value)
+            | Statement::StoreIf(place, value, _) = statement
                 && matches!(place, Place::Shared(..)) == shared
             {
                 let ty = kernel.type_of(*value);
@@ -246,8 +247,8 @@ fn grain(kernel: &Kernel, shared: bool, aligned: bool) -> u32 {
 pub(super) struct Shared<'a>(Buffer<'a>);
 
 impl<'a> Shared<'a> {
-    pub fn new(kernel: &Kernel, bytes: &'a mut [u8]) -> Self {
-        Self(Buffer { grain: grain(kernel, true, true), ..Buffer::undefined(bytes) })
+    pub fn new(kernel: &Kernel, aligned: bool, bytes: &'a mut [u8]) -> Self {
+        Self(Buffer { grain: grain(kernel, true, aligned), ..Buffer::undefined(bytes) })
     }
 
     /// Prepares for the next workgroup.
@@ -331,6 +332,11 @@ impl<'a, 'b> Global<'a, 'b> {
         Self { buffers, pointers, aligned: target.aligned_access, before, overtaken: false }
     }
 
+    /// Whether addresses must be multiples of the size of what moves.
+    pub fn is_aligned(&self) -> bool {
+        self.aligned
+    }
+
     /// Undoes the launch if it has to run again, and says so.
     pub fn rewind(&mut self) -> bool {
         if !self.overtaken {
@@ -373,9 +379,12 @@ impl<'a, 'b> Global<'a, 'b> {
         Ok(Data { undefined: data.undefined | racing, ..data })
     }
 
-    /// Checks the address, and discards if it is told to. Each buffer is taken to start with a line.
+    /// Checks the address on a GPU, and discards if it is told to. Each buffer is taken to start with a line.
     pub fn advise(&mut self, advice: Advice, at: u64, now: Stamp) -> Result<(), Fault> {
         let (pointer, distance) = self.resolve(at)?;
+        if !self.aligned {
+            return Ok(());
+        }
         let buffer = &self.buffers[pointer.buffer];
         let address = buffer.check(pointer.start as i64 + distance, Scalar::I8.by(1), false)?;
         if advice == Advice::Prefetch {

@@ -1,7 +1,7 @@
 //! The frame of a sample: each thread reads three operands, and writes one result for each case.
 
 use super::Sample;
-use crate::{BinaryOp, Builder, Comparison, Conversion, Param, Place, Scalar, Type, Value};
+use crate::{BinaryOp, Builder, Comparison, Conversion, Param, Place, Scalar, Target, Type, Value};
 
 /// The bytes for each operand and result.
 pub(super) const SLOT: u32 = 16;
@@ -26,7 +26,10 @@ pub(super) struct Bench {
 }
 
 impl Bench {
-    pub fn new(threads: u32, groups: u32) -> Self {
+    /// On a CPU each thread is a workgroup of its own.
+    pub fn new(threads: u32, groups: u32, target: &Target) -> Self {
+        let (threads, groups) =
+            if target.is_cpu() { (1, threads * groups) } else { (threads, groups) };
         let mut b = Builder::default();
         let [input, output, integer] = [Param::ReadOnly, Param::Mutable, Param::Integer].map(|p| {
             let number = b.add_param(p);

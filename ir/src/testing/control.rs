@@ -15,9 +15,10 @@ fn stored_types() -> impl Iterator<Item = Type> {
 pub(super) fn samples(target: &Target) -> Vec<Sample> {
     let mut samples = Vec::new();
     let mut add = |name: &str, threads: u32, cases: &dyn Fn(&mut Bench)| {
-        let mut t = Bench::new(threads, 3);
+        let mut t = Bench::new(threads, 3, target);
         cases(&mut t);
-        samples.push(t.finish(&format!("{name}_{threads}"), Scalar::I32, (threads + 1) * SLOT));
+        let shared_bytes = (t.threads + 1) * SLOT;
+        samples.push(t.finish(&format!("{name}_{threads}"), Scalar::I32, shared_bytes));
     };
     add("addresses", 40, &|t| addresses(t, target));
     // One thread, and a last wave that is not full.
@@ -176,7 +177,7 @@ fn loops(t: &mut Bench) {
     let [x, y, _] = t.operands(Scalar::I64.by(2));
     let (odd, mask) = (t.one_in(t.thread, 2, 1), t.b.compare(Comparison::Less, x, y));
     let zero = t.b.integer(Type::I64, 0);
-    for count in [zero, t.b.integer(Type::I64, 3), t.group, t.integer] {
+    for count in [zero, t.b.integer(Type::I64, 3), t.with(Rem, t.group, 3), t.integer] {
         // Variables trade places, so they must all change at once.
         let initial = [a, b, x, odd, mask, t.item, t.input];
         let mut results = repeat(t, count, &initial, |t, index, v| {

@@ -10,7 +10,7 @@ const NUMBERS: [Scalar; 4] = [Scalar::I32, Scalar::I64, Scalar::F32, Scalar::F64
 pub(super) fn samples(target: &Target) -> Vec<Sample> {
     let mut samples = Vec::new();
     let mut add = |name: &str, ty: Type, cases: &dyn Fn(&mut Bench, Type)| {
-        let mut t = Bench::new(64, 8);
+        let mut t = Bench::new(64, 8, target);
         cases(&mut t, ty);
         samples.push(t.finish(&format!("{name}_{ty}"), ty.scalar, 0));
     };

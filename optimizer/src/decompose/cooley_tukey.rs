@@ -17,7 +17,7 @@ use egg::Id;
 
 use super::line::Line;
 use crate::index::Index;
-use crate::machine::{Machine, is_smooth, lanes};
+use crate::machine::{Machine, is_smooth};
 use crate::number::{divisors, prime_factors};
 use crate::term::{Generator, Node, Op};
 use crate::terms::Terms;
@@ -31,7 +31,7 @@ pub(super) fn is_long(terms: &Terms, x: Id, axis: usize, n: usize, machine: &Mac
     let tensor = terms.tensor(x);
     let strided = tensor.shape[axis + 1..].iter().any(|extent| extent.as_const() != Some(1));
     let row = if strided { machine.run_bytes / 2 } else { tensor.dtype.size() };
-    let row = row.max(tensor.dtype.size() * lanes(&machine.target, tensor.dtype));
+    let row = row.max(tensor.dtype.size());
     n.saturating_mul(row) > machine.capacity / 2
 }
 

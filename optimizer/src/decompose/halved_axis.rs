@@ -17,7 +17,8 @@ use crate::terms::Terms;
 
 pub(super) fn apply(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
     let Op::Dft { ref axes, inverse: false } = node.op else { return Vec::new() };
-    if machine.choices.get(Knob::HalveFirst) == Some(false) {
+    // Its mirror images reverse the lanes of a CPU's vectors, which costs more than the half saves.
+    if !machine.choices.get(Knob::HalveFirst).unwrap_or(!machine.target.is_cpu()) {
         return Vec::new();
     }
     let (half, first) = (node.args[0], axes[0]);

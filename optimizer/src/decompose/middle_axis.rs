@@ -60,8 +60,7 @@ impl Volume {
     fn with_rows(&self, terms: &Terms, machine: &Machine) -> Option<usize> {
         let [first, n, last] = self.axes.map(|axis| terms.length(self.x, axis));
         // Where rows fill the lanes of vectors, so many tiles at once would overflow a core's cache.
-        let is_wanted =
-            machine.choices.get(Knob::SplitMiddle).unwrap_or(machine.target.vector_bytes == 0);
+        let is_wanted = machine.choices.get(Knob::SplitMiddle).unwrap_or(!machine.target.is_cpu());
         let halves = 1 + usize::from(self.real == Some(Real::Forward));
         let row = last.saturating_mul(arithmetic(terms.dtype(self.x), true).size()) / halves;
         let column = first.saturating_mul(machine.run_bytes);

@@ -16,7 +16,7 @@ use fftsmith_dsl::DType;
 
 use crate::index::Index;
 use crate::machine::Machine;
-use crate::term::{Fold, Node, Op};
+use crate::term::{Fold, Node, Op, Pointwise};
 use crate::terms::Terms;
 
 /// The most elements that a thread combines at one level of a tree.
@@ -32,13 +32,13 @@ const LONGEST_LOOP: i64 = 1 << 20;
 /// The most terms of a loop whose length is named, unless other loops fill the device.
 const LONGEST_NAMED_LOOP: i64 = 512;
 
-/// The same on a CPU, whose few cores are busy with a few dozen loops.
-const LONGEST_NAMED_LOOP_OF_A_CORE: i64 = 4096;
-
 /// Loops over costly terms fill the device so many times, so that it idles for only a small share of
 /// the time while the last ones end.
 const ROUNDS: usize = 4;
 
+/// The neighbouring results that keep a core of a CPU busy, and the most stretches that it needs.
+const RESULTS_OF_A_CORE: usize = 1024;
+const MOST_STRETCHES: usize = 256;
 /// As many parts as fill a wave of any size.
 const FEW_PARTS: usize = 64;
 
@@ -83,11 +83,11 @@ fn suits_one_loop(terms: &Terms, x: Id, axis: usize, machine: &Machine) -> bool 
     let fewest_results = results(terms, x, axis).bounds().0;
     let longest = match n.as_const() {
         Some(_) => LONGEST_LOOP,
-        None if machine.target.wave_size == 1 && fewest_results >= FEW_PARTS as i64 => {
-            LONGEST_NAMED_LOOP_OF_A_CORE
-        }
         None => LONGEST_NAMED_LOOP,
     };
+    if machine.target.is_cpu() && n.as_const().is_none() {
+        return n.bounds().1 <= FEW_PARTS as i64;
+    }
     n.bounds().1 <= longest || fewest_results >= loops_for_device(machine) as i64
 }
 
@@ -114,20 +114,17 @@ fn in_steps(terms: &mut Terms, x: Id, fold: Fold, axis: usize, count: &Index) ->
     terms.in_pairs(fold, elements)
 }
 
-/// `x` with `remaining` elements on `axis`, each from `radix` of them. Those are neighbours where
-/// threads take turns, and far apart where the threads of a wave should load neighbours.
+/// `x` with `remaining` elements on `axis`, each from `radix` of them. Those are far apart, so that neighbouring threads or lanes load neighbours.
 fn combined(
     terms: &mut Terms,
     x: Id,
     (fold, axis): (Fold, usize),
     [radix, remaining]: [usize; 2],
-    machine: &Machine,
 ) -> Id {
     let x = filled(terms, x, fold, axis, (radix * remaining).into());
-    let [step, apart] = if machine.target.wave_size == 1 { [radix, 1] } else { [1, remaining] };
-    let level = (0..radix)
-        .map(|part| terms.gather(x, axis, remaining, |i| i * step + part * apart))
-        .collect();
+
+    let level =
+        (0..radix).map(|part| terms.gather(x, axis, remaining, |i| i + part * remaining)).collect();
     terms.in_pairs(fold, level)
 }
 
@@ -146,10 +143,10 @@ fn is_cheap(terms: &Terms, x: Id) -> bool {
     false
 }
 
-pub(super) fn formula(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
+pub(super) fn formula(terms: &mut Terms, node: &Node, _: &Machine) -> Vec<Id> {
     let Some((x, fold, axis, n)) = parts(terms, node) else { return Vec::new() };
     let n = n.as_usize().filter(|&n| (2..=FORMULA_TERMS).contains(&n) && is_cheap(terms, x));
-    Vec::from_iter(n.map(|n| combined(terms, x, (fold, axis), [n, 1], machine)))
+    Vec::from_iter(n.map(|n| combined(terms, x, (fold, axis), [n, 1])))
 }
 
 pub(super) fn tree(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
@@ -158,7 +155,7 @@ pub(super) fn tree(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id>
     let Some(n) = n.as_usize().filter(fits) else { return Vec::new() };
     let remaining = n.div_ceil(TREE_RADIX);
     let radix = n.div_ceil(remaining);
-    let level = combined(terms, x, (fold, axis), [radix, remaining], machine);
+    let level = combined(terms, x, (fold, axis), [radix, remaining]);
     let held = terms.add(Op::Hold, &[level]);
     vec![if remaining == 1 { held } else { terms.add(node.op.clone(), &[held]) }]
 }
@@ -186,6 +183,7 @@ pub(super) fn in_parts(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec
     // Partial results are only loaded, so longer loops over them save launches and cost little.
     let shortest = if is_partial(terms, x) { SHORTEST_PART * SHORTEST_PART } else { SHORTEST_PART };
     let fewest = n.div_ceil(LONGEST_LOOP as usize);
+    let for_device = if machine.target.is_cpu() { 0 } else { for_device };
     let counts =
         [FEW_PARTS, for_device.min(n / shortest)].map(|it| it.max(fewest).next_power_of_two());
     let mut counts = Vec::from_iter(counts.into_iter().filter(|&it| it > 1 && 4 * it <= n));
@@ -201,7 +199,8 @@ pub(super) fn in_parts(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec
 /// A named axis in as many parts as fill the device, and those in as many as one loop can take.
 pub(super) fn in_named_parts(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
     let Some((x, fold, axis, n)) = parts(terms, node) else { return Vec::new() };
-    if n.as_const().is_some() || suits_one_loop(terms, x, axis, machine) {
+    if n.as_const().is_some() || machine.target.is_cpu() || suits_one_loop(terms, x, axis, machine)
+    {
         return Vec::new();
     }
     // The parts of the last axis are neighbours in memory, and should fill a cache line.
@@ -225,6 +224,36 @@ pub(super) fn in_named_parts(terms: &mut Terms, node: &Node, machine: &Machine) 
     }
     let x = in_steps(terms, x, fold, axis, &1.into());
     vec![of_parts(terms, x, fold, axis)]
+}
+
+/// On a CPU, a long axis as a few stretches for the cores. If it is the last, each has parts for the
+/// lanes of a few vectors, which a tree joins.
+pub(super) fn in_stretches(terms: &mut Terms, node: &Node, machine: &Machine) -> Vec<Id> {
+    let Some((x, fold, axis, n)) = parts(terms, node) else { return Vec::new() };
+    let is_short = n.bounds().1
+        <= if n.as_const().is_some() { (FEW_PARTS * FEW_PARTS) as i64 } else { FEW_PARTS as i64 };
+    if !machine.target.is_cpu() || is_short {
+        return Vec::new();
+    }
+    let is_last = terms.shape(x)[axis + 1..].iter().all(|it| it.as_const() == Some(1));
+    // A contraction has its results in the lanes, where they share their loads.
+    let is_last =
+        is_last && terms.ways(x).iter().all(|it| it.op != Op::Pointwise(Pointwise::MultiplyAdd));
+    let (lanes, row) = if is_last { (FEW_PARTS, 1) } else { (1, RESULTS_OF_A_CORE) };
+    let for_cores = Index::from(ROUNDS * machine.units * row).quotient(results(terms, x, axis));
+    let shortest = if is_cheap(terms, x) { FEW_PARTS } else { SHORTEST_PART };
+    let count = n.quotient(lanes * shortest).lesser(for_cores).lesser(MOST_STRETCHES);
+    let count = count.greater(n.ceiling(lanes * LONGEST_LOOP as usize)).greater(1);
+    let steps = (n.ceiling(lanes) + &count - 1).quotient(&count);
+    let x = filled(terms, x, fold, axis, &count * &steps * lanes);
+    let x = terms.reshape(x, axis..axis + 1, &[count.clone(), steps, lanes.into()]);
+    let mut x = terms.add(Op::Accumulate(fold, axis + 1), &[x]);
+    if is_last {
+        terms.in_lanes.push(x);
+        x = terms.add(Op::Reduce(fold, axis + 2), &[x]);
+    }
+    let x = terms.reshape(x, axis..axis + 3, std::slice::from_ref(&count));
+    vec![if count.as_const() == Some(1) { x } else { terms.add(Op::Accumulate(fold, axis), &[x]) }]
 }
 
 /// The partial results `x`, reduced again to as many as one loop can take, if they are many.

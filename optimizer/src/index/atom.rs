@@ -115,16 +115,19 @@ impl Atom {
         }
     }
 
-    pub(super) fn substitute(&self, value: &dyn Fn(usize) -> Index) -> Index {
+    pub(super) fn substitute(&self, variables: u64, value: &dyn Fn(usize) -> Index) -> Index {
+        let within = |index: &Index| index.substitute_among(variables, value);
         match self.kind() {
+            _ if self.variables() & variables == 0 => self.clone().into(),
             Kind::Variable(number, _) => value(*number),
-            _ if self.variables() == 0 => self.clone().into(),
-            Kind::Product(factors) => factors.iter().map(|it| it.substitute(value)).product(),
-            Kind::Div(a, b) => a.substitute(value).quotient(b),
-            Kind::Mod(a, b) => a.substitute(value).remainder(b),
-            Kind::Min(a, b) => a.substitute(value).lesser(b.substitute(value)),
-            Kind::Max(a, b) => a.substitute(value).greater(b.substitute(value)),
-            Kind::Lookup(table, at) => Index::lookup(table.clone(), at.substitute(value)),
+            Kind::Product(factors) => {
+                factors.iter().map(|it| it.substitute(variables, value)).product()
+            }
+            Kind::Div(a, b) => within(a).quotient(b),
+            Kind::Mod(a, b) => within(a).remainder(b),
+            Kind::Min(a, b) => within(a).lesser(within(b)),
+            Kind::Max(a, b) => within(a).greater(within(b)),
+            Kind::Lookup(table, at) => Index::lookup(table.clone(), within(at)),
             Kind::Extent(..) | Kind::Stride(..) | Kind::Skew | Kind::Data(_) => self.clone().into(),
         }
     }

@@ -207,6 +207,28 @@ impl Classes {
         classes
     }
 
+    /// For each class, whether it is the parts of a reduction in a CPU's lanes, or is on the way from
+    /// those to one result. They may be far more than the terms, so they never go to memory.
+    fn partial_results(
+        &self,
+        simplest: &Simplest,
+        number: impl Fn(Id) -> Option<usize>,
+    ) -> Vec<bool> {
+        let mut partial = vec![false; self.all.len()];
+        simplest
+            .terms
+            .in_lanes
+            .iter()
+            .filter_map(|&id| number(id))
+            .for_each(|it| partial[it] = true);
+        for (number, class) in self.all.iter().enumerate() {
+            let has_parts = class.tensor.shape.last().and_then(|it| it.as_usize()) > Some(1);
+            partial[number] |=
+                has_parts && class.nodes.iter().flat_map(|it| &it.args).any(|&arg| partial[arg]);
+        }
+        partial
+    }
+
     /// A kernel may end at either side of a stage or of an operation that decomposes into stages,
     /// where the data has just shrunk, at a shared value, and after a long stretch.
     fn mark_boundaries(&mut self, simplest: &Simplest, number: impl Fn(Id) -> Option<usize>) {
@@ -245,6 +267,7 @@ impl Classes {
                 marked[number] = true;
             }
         }
+        let partial = self.partial_results(simplest, &number);
         let (mut stretch, mut repeats) = (vec![0; self.all.len()], vec![1; self.all.len()]);
         for (number, class) in self.all.iter_mut().enumerate() {
             let length =
@@ -261,7 +284,10 @@ impl Classes {
                 || class.sharing.is_unique()
                 || marked[number] && class.costly;
             let is_leaf = class.nodes.iter().any(|node| node.args.is_empty());
-            class.storable = (wanted || long) && !is_leaf && class.tensor.dtype != DType::Bool;
+            class.storable = (wanted || long)
+                && !is_leaf
+                && class.tensor.dtype != DType::Bool
+                && !partial[number];
             class.is_break = !wanted;
             (stretch[number], repeats[number]) =
                 if class.storable { (1, 1) } else { (length, repeated) };

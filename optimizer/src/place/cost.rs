@@ -290,13 +290,14 @@ impl Model<'_> {
         let (mut features, machine) = (instructions.clone(), self.machine);
         let filling = LEAST_WORKGROUP_BYTES / self.tiling.live_bytes.max(8);
         accesses.iter().for_each(|it| it.count(&mut features, grid, rows.max(filling), machine));
-        let held = self.tiling.rows_held(machine, rows) as f64;
+        let held = rows as f64;
         features.repeat((held / self.rows).max(1.0));
         // The fewer workgroups share a unit, the less one's arithmetic hides behind another's loads.
         let crowding = held * self.tiling.live_bytes as f64 / machine.capacity as f64;
         features[Feature::Crowded] = crowding;
         features[Feature::CrowdedExposed] = crowding;
-        let busy = (self.rows / held).ceil() * (crowding / BUSY_SHARE).min(1.0) * MOST_UNIT_SHARE;
+        let share = if machine.target.is_cpu() { 1.0 } else { (crowding / BUSY_SHARE).min(1.0) };
+        let busy = (self.rows / held).ceil() * share * MOST_UNIT_SHARE;
         features[Feature::IdleUnits] = (machine.units as f64 / busy - 1.0).max(0.0);
         features[Feature::Launch] = machine.units as f64;
         features

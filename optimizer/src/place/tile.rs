@@ -1,9 +1,7 @@
 //! The parts of a kernel's arrays that a row keeps on the chip, and whether they fit there.
 
-use fftsmith_dsl::DType;
-
 use crate::index::Index;
-use crate::machine::{Machine, lanes};
+use crate::machine::Machine;
 use crate::schedule::ITERATION;
 use crate::term::Position;
 use crate::work::MOST_THREAD_POINTS;
@@ -26,8 +24,6 @@ pub(crate) struct Tiling {
     pub live_bytes: usize,
     /// The most bytes of one real part of a tile that crosses shared memory.
     pub(super) part_bytes: usize,
-    /// The size of the widest real number that a stage keeps.
-    pub(super) widest: DType,
 }
 
 impl Tile {
@@ -49,20 +45,15 @@ impl Tile {
 }
 
 impl Tiling {
-    /// The rows that a workgroup holds when it is asked for `rows`.
-    pub fn rows_held(&self, machine: &Machine, rows: usize) -> usize {
-        rows.max(lanes(&machine.target, self.widest))
-    }
-
     /// Whether a workgroup can hold this many rows: in its registers, through its shared memory, and
     /// with its threads. The planner has a plan for every kernel of which this is true.
     pub fn fits(&self, machine: &Machine, rows: usize) -> bool {
-        let rows = self.rows_held(machine, rows);
         let threads =
             self.tiles.iter().map(Tile::points).max().unwrap_or(1).div_ceil(MOST_THREAD_POINTS);
-        let bundles = rows.div_ceil(lanes(&machine.target, self.widest));
+
         self.live_bytes.saturating_mul(rows) <= machine.capacity
-            && threads.saturating_mul(bundles) <= machine.target.max_workgroup_size as usize
+            && (machine.target.is_cpu()
+                || threads.saturating_mul(rows) <= machine.target.max_workgroup_size as usize)
             && self.part_bytes.saturating_mul(rows) <= machine.target.shared_bytes as usize
     }
 }

@@ -101,7 +101,7 @@ impl Tiling {
         Some(Self {
             live_bytes: live.into_iter().fold(part(0), usize::max),
             part_bytes: (1..tiles.len()).map(part).max().unwrap_or(0),
-            widest: (0..tiles.len()).map(real).max_by_key(|dtype| dtype.size())?,
+
             tiles,
         })
     }

@@ -6,12 +6,14 @@ use fftsmith_ir::{
 };
 use fftsmith_optimizer::{Atom, Index, Kind};
 
-use super::mapping::{DEALT, GROUP, THREAD};
-use super::state::Emitter;
+use super::{DEALT, FIRST_COUNTER, GROUP, THREAD, Writer};
 use crate::tables::Recipe;
 
+/// An open block of statements, with its condition if it has one.
+pub(crate) struct Guarded(Option<Value>);
+
 /// The narrowest type that holds every value within these bounds.
-pub(super) fn narrowest((low, high): (i64, i64)) -> Type {
+pub(crate) fn narrowest((low, high): (i64, i64)) -> Type {
     if low > i32::MIN.into() && high < i32::MAX.into() { Type::I32 } else { Type::I64 }
 }
 
@@ -32,7 +34,7 @@ fn reciprocal(divisor: i64, most: i64) -> Option<(i64, i64)> {
     })
 }
 
-impl Emitter<'_> {
+impl Writer<'_> {
     /// The value of an index in the narrowest type that holds it.
     pub fn natural(&mut self, index: &Index) -> Value {
         self.integer(index, narrowest(index.bounds()))
@@ -54,7 +56,12 @@ impl Emitter<'_> {
         let mut sum = None;
         let (added, subtracted): (Vec<_>, Vec<_>) =
             terms.terms().iter().partition(|term| term.1 > 0);
-        for (atom, coefficient) in added.into_iter().chain(subtracted) {
+        let mut ordered = [added, subtracted].concat();
+        if self.target.is_cpu() {
+            // The part that outer loops decide is then computed outside the inner ones.
+            ordered.sort_by_key(|term| term.0.variables().checked_ilog2());
+        }
+        for (atom, coefficient) in ordered {
             let value = self.atom(atom);
             let value = self.resized(value, atom.bounds(), ty);
             let term = self.times(
@@ -67,12 +74,12 @@ impl Emitter<'_> {
         Some(self.resized(sum?, terms.bounds(), wanted))
     }
 
-    fn with(&mut self, op: BinaryOp, value: Value, constant: i64) -> Value {
+    pub(super) fn with(&mut self, op: BinaryOp, value: Value, constant: i64) -> Value {
         let constant = self.builder.integer(self.builder.type_of(value), constant);
         self.builder.binary(op, value, constant)
     }
 
-    fn times(&mut self, value: Value, factor: i64) -> Value {
+    pub(super) fn times(&mut self, value: Value, factor: i64) -> Value {
         match factor {
             1 => value,
             2.. if factor.count_ones() == 1 => {
@@ -96,13 +103,18 @@ impl Emitter<'_> {
         let ty = narrowest(atom.bounds());
         let value = match atom.kind() {
             Kind::Variable(THREAD, _) => self.builder.emit(Op::ThreadId, Type::I32),
-            Kind::Variable(GROUP, _) if let Some(chiplets) = self.plan.chiplets => {
-                self.integer(&self.grid.renumbered(chiplets), ty)
+            Kind::Variable(GROUP, _) if let Some(own) = self.renumbered.clone() => {
+                self.integer(&own, ty)
             }
             Kind::Variable(GROUP | DEALT, _) => match self.group {
                 Some(group) => group,
                 None => self.builder.emit(Op::GroupId, Type::I64),
             },
+            Kind::Variable(number, _)
+                if let Some(&counter) = self.counters.get(number - FIRST_COUNTER) =>
+            {
+                counter
+            }
             Kind::Variable(..) => self.iteration.unwrap_or_else(|| self.builder.integer(ty, 0)),
             Kind::Lookup(table, at) => {
                 let table = self.table(Recipe::Positions(table.clone()));
@@ -210,19 +222,29 @@ impl Emitter<'_> {
 
     /// Runs `body` in the threads where every guard is 0 or more.
     pub fn guarded(&mut self, guards: &[Index], body: impl FnOnce(&mut Self)) {
-        if guards.iter().any(|guard| guard.bounds().1 < 0) {
-            return;
+        if let Some(open) = self.open(guards) {
+            body(self);
+            self.close(open);
         }
+    }
+
+    /// Starts what runs where every guard is 0 or more, unless that is nowhere.
+    pub fn open(&mut self, guards: &[Index]) -> Option<Guarded> {
+        guards.iter().all(|guard| guard.bounds().1 >= 0).then_some(())?;
+        let condition = self.all_natural(guards);
+        condition.inspect(|_| self.builder.begin());
+        Some(Guarded(condition))
+    }
+
+    pub fn close(&mut self, Guarded(condition): Guarded) {
+        condition.inspect(|&it| drop(self.builder.end_if(it, &[])));
+    }
+
+    /// A `Bool` for whether every guard is 0 or more, unless that is certain.
+    pub fn all_natural(&mut self, guards: &[Index]) -> Option<Value> {
         let open = guards.iter().filter(|guard| guard.bounds().0 < 0);
         let conditions: Vec<Value> = open.map(|guard| self.is_natural(guard)).collect();
-        match conditions.into_iter().reduce(|all, it| self.builder.binary(BinaryOp::And, all, it)) {
-            None => body(self),
-            Some(condition) => {
-                self.builder.begin();
-                body(self);
-                self.builder.end_if(condition, &[]);
-            }
-        }
+        conditions.into_iter().reduce(|all, it| self.builder.binary(BinaryOp::And, all, it))
     }
 
     /// The place `bytes` after `pointer`: a base for the workgroup, an offset for the thread that is

@@ -3,14 +3,13 @@
 use fftsmith_dsl::DType;
 use fftsmith_dsl::model::{Binary, Unary};
 use fftsmith_ir::{BinaryOp, Builder, Comparison, Conversion, UnaryOp, Value};
-use fftsmith_optimizer::{FormulaStep, Pointwise, is_wide_integer};
+use fftsmith_optimizer::{FormulaStep, Pointwise, Stage, is_wide_integer};
 
-use super::formula::is_storage;
-use super::state::{Emitter, scalar};
+use super::{Writer, is_storage, scalar};
 use crate::arithmetic::{Arithmetic, Pair, Real, ZERO};
 use crate::elementary;
 
-impl Emitter<'_> {
+impl Writer<'_> {
     /// `types` are those of the arguments, and `result` is that of the result.
     pub fn pointwise(
         &mut self,
@@ -67,49 +66,30 @@ impl Emitter<'_> {
         }
     }
 
-    /// Whether any of the kernel's functions has a slow path for some arguments, or it gathers.
-    pub fn may_branch(&self) -> bool {
-        let mut steps = self.kernel.stages.iter().flat_map(|stage| &stage.steps);
-        steps.any(|(step, dtype)| match step {
-            FormulaStep::Pointwise(
-                Pointwise::Unary(Unary::Sin | Unary::Cos)
-                | Pointwise::Binary(Binary::FloorDiv | Binary::Mod),
-                _,
-            )
-            | FormulaStep::Gather(..) => true,
-            FormulaStep::Pointwise(
-                Pointwise::Unary(Unary::Exp) | Pointwise::Binary(Binary::Div),
-                _,
-            ) => dtype.is_complex(),
-            _ => false,
-        })
-    }
-
-    /// Each lane of `x`, which is of type `from`, as memory holds the storage type `to`.
-    pub fn stored_form(&mut self, x: Real, from: DType, to: DType) -> Vec<Value> {
-        let value = self.math(from).value(x);
-        if let Some(stored) = self.stored_forms.get(&(value, to)) {
-            return stored.iter().copied().cycle().take(self.plan.lanes).collect();
-        }
-        let narrow = |lane: usize| {
-            let number = self.builder.extract(value, lane as u8);
-            elementary::narrow(&mut self.builder, self.target, number, to)
-        };
-        (0..self.plan.lanes).map(narrow).collect()
-    }
-
     fn resized_float(&mut self, x: Real, from: DType, to: DType) -> Real {
         if scalar(from) == scalar(to) || x == ZERO {
             return x;
         }
         let value = self.math(from).value(x);
-        let resize = |lane: usize| {
-            let number = self.builder.extract(value, lane as u8);
-            self.builder.convert(Conversion::FloatResize, number, scalar(to))
-        };
-        let lanes: Vec<Value> = (0..self.plan.lanes).map(resize).collect();
-        Real::Plus(self.builder.pack(&lanes))
+        Real::Plus(self.builder.convert(Conversion::FloatResize, value, scalar(to)))
     }
+}
+
+/// Whether any of a stage's functions has a slow path for some arguments, or it gathers.
+pub(crate) fn may_branch(stage: &Stage) -> bool {
+    stage.steps.iter().any(|(step, dtype)| match step {
+        FormulaStep::Pointwise(
+            Pointwise::Unary(Unary::Sin | Unary::Cos)
+            | Pointwise::Binary(Binary::FloorDiv | Binary::Mod),
+            _,
+        )
+        | FormulaStep::Gather(..) => true,
+        FormulaStep::Pointwise(
+            Pointwise::Unary(Unary::Exp) | Pointwise::Binary(Binary::Div),
+            _,
+        ) => dtype.is_complex(),
+        _ => false,
+    })
 }
 
 fn of_one(math: &mut Arithmetic, x: Real, function: impl Fn(&mut Builder, Value) -> Value) -> Real {

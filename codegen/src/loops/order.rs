@@ -1,15 +1,13 @@
-//! Orders a block for 16 registers.
+//! Orders statements for few registers. No back end of a CPU changes the order.
 //!
-//! Code for a GPU loads everything, computes, and stores everything, which here would pass each
-//! number through the stack twice. So arithmetic keeps its order, while loads and addresses wait
-//! for their first use, and stores go as soon as they can.
+//! A loop's body is written as all its loads, its arithmetic and all its stores, which would pass each
+//! number through the stack twice. So arithmetic keeps its order, while loads and addresses wait for
+//! their first use, and stores go as soon as they can.
 
 use std::ops::Range;
 
-use fftsmith_ir::{Op, Place, Statement, Value};
+use fftsmith_ir::{Block, Kernel, Op, Param, Place, Statement, Type, Value};
 use rustc_hash::FxHashMap;
-
-use crate::facts::Facts;
 
 /// The most stores that may pass one another, which bounds the edges of the graph.
 const GROUP_LIMIT: usize = 128;
@@ -26,6 +24,12 @@ enum Timing {
     Lanes,
     /// When its operands are there, or else at its place.
     Store,
+}
+
+/// For each value, its type and whether it points to memory that nothing writes.
+struct Facts<'k> {
+    types: &'k [Type],
+    read_only: Vec<bool>,
 }
 
 struct Node {
@@ -84,36 +88,45 @@ fn space_of(place: Place) -> usize {
 fn effects(statement: &Statement, facts: &Facts) -> ([bool; 2], [bool; 2]) {
     let (mut loads, mut stores) = ([false; 2], [false; 2]);
     statement.walk(&mut |inner| match *inner {
-        Statement::Let(_, Op::Load(place)) => loads[space_of(place)] |= !facts.is_read_only(place),
-        Statement::Store(place, _) | Statement::Atomic(_, place, _) => {
-            stores[space_of(place)] = true
+        Statement::Let(_, Op::Load(place) | Op::LoadIf(place, _)) => {
+            loads[space_of(place)] |= !facts.read_only[place.base().index()]
         }
-        Statement::Barrier => stores = [true; 2],
+        Statement::Store(place, _)
+        | Statement::StoreIf(place, ..)
+        | Statement::Atomic(_, place, _) => stores[space_of(place)] = true,
+
         _ => {}
     });
     (loads, stores)
 }
 
 fn extent(statement: &Statement, facts: &Facts) -> Option<(Value, Range<i128>)> {
-    let (base, start, value) = match *statement {
-        Statement::Store(Place::Global(base, bytes), value) => (base, i128::from(bytes), value),
-        Statement::Store(Place::Shared(base, bytes), value) => (base, i128::from(bytes), value),
-        _ => return None,
+    let (Statement::Store(place, value) | Statement::StoreIf(place, value, _)) = *statement else {
+        return None;
     };
-    Some((base, start..start + i128::from(facts.kernel.type_of(value).size())))
+    let (base, start) = match place {
+        Place::Global(base, bytes) => (base, i128::from(bytes)),
+        Place::Shared(base, bytes) => (base, i128::from(bytes)),
+    };
+    Some((base, start..start + i128::from(facts.types[value.index()].size())))
 }
 
 fn timing(statement: &Statement, stores: bool, facts: &Facts) -> Timing {
     match statement {
-        Statement::Let(_, Op::Load(_)) => Timing::Load,
-        Statement::Let(_, Op::Const(_)) => Timing::Index,
+        Statement::Let(_, Op::Load(_) | Op::LoadIf(..)) => Timing::Load,
+        Statement::Let(_, Op::Const(_) | Op::Compare(fftsmith_ir::Comparison::Less, ..)) => {
+            Timing::Index
+        }
         Statement::Let(_, Op::Pack(_) | Op::Extract(..) | Op::Shuffle(..)) => Timing::Lanes,
-        Statement::Let(value, _) => match facts.kernel.type_of(*value) {
+        Statement::Let(value, _) => match facts.types[value.index()] {
             ty if ty.scalar.is_float() || ty.lanes > 1 => Timing::InOrder,
             _ => Timing::Index,
         },
         Statement::If { .. } if !stores => Timing::Load,
-        Statement::If { .. } | Statement::Store(..) | Statement::Atomic(..) => Timing::Store,
+        Statement::If { .. }
+        | Statement::Store(..)
+        | Statement::StoreIf(..)
+        | Statement::Atomic(..) => Timing::Store,
         Statement::Barrier
         | Statement::Loop { .. }
         | Statement::Advise(..)
@@ -152,8 +165,8 @@ fn graph(block: &[Statement], facts: &Facts) -> Vec<Node> {
     nodes
 }
 
-/// The statements of a block, in an order with the same meaning. Bodies stay as they are.
-pub(crate) fn order<'k>(block: &'k [Statement], facts: &Facts) -> Vec<&'k Statement> {
+/// The positions of a block's statements, in an order with the same meaning.
+fn order(block: &[Statement], facts: &Facts) -> Vec<usize> {
     let mut nodes = graph(block, facts);
     let placed = |&node: &usize| matches!(nodes[node].timing, Timing::InOrder | Timing::Store);
     let roots: Vec<usize> = (0..block.len()).filter(placed).chain(0..block.len()).collect();
@@ -169,7 +182,7 @@ pub(crate) fn order<'k>(block: &'k [Statement], facts: &Facts) -> Vec<&'k Statem
             stack.extend(open.iter().rev());
             nodes[node].needs = open;
         } else if !std::mem::replace(&mut nodes[node].done, true) {
-            ordered.push(&block[node]);
+            ordered.push(node);
             for waiter in std::mem::take(&mut nodes[node].wakes).into_iter().rev() {
                 nodes[waiter].waiting -= 1;
                 if nodes[waiter].waiting == 0 {
@@ -179,4 +192,31 @@ pub(crate) fn order<'k>(block: &'k [Statement], facts: &Facts) -> Vec<&'k Statem
         }
     }
     ordered
+}
+
+fn reorder_block(block: &mut Block, facts: &Facts) {
+    let order = order(block, facts);
+    let mut old = Vec::from_iter(block.drain(..).map(Some));
+    block.extend(order.into_iter().filter_map(|it| old[it].take()));
+    for statement in block {
+        if let Statement::If { body, .. } | Statement::Loop { body, .. } = statement {
+            reorder_block(body, facts);
+        }
+    }
+}
+
+pub(super) fn reorder(kernel: &mut Kernel) {
+    let mut read_only = vec![false; kernel.types.len()];
+    for statement in &kernel.body {
+        statement.walk(&mut |inner| match *inner {
+            Statement::Let(value, Op::Param(number)) => {
+                read_only[value.index()] = kernel.params[number as usize] == Param::ReadOnly
+            }
+            Statement::Let(value, Op::Offset(base, _)) => {
+                read_only[value.index()] = read_only[base.index()]
+            }
+            _ => {}
+        });
+    }
+    reorder_block(&mut kernel.body, &Facts { types: &kernel.types, read_only });
 }
