@@ -8,7 +8,16 @@ VENV := $(TARGET)/venv
 PYTHON := "$(abspath $(VENV))/bin/python"
 FRAMEWORKS := "$(CURDIR)/target/frameworks/bin/python"
 
-.PHONY: demo test test-rust test-python test-frameworks test-torch test-scipy lint-python extension wheel test-wheel test-package sweep snapshots fuzz
+PREFIX ?= /usr/local
+# `release` runs on any Linux with glibc 2.28. `host` is built with this system's tools, for this
+# system. `dev` is too, builds sooner, and gives a slower compiler.
+PROFILE ?= release
+CARGO_PROFILE := $(if $(filter dev,$(PROFILE)),dev,release)
+IS_PORTABLE := $(filter release,$(PROFILE))
+BUILD := $(if $(IS_PORTABLE),sh "$(CURDIR)/scripts/portable.sh")
+BUILT := $(TARGET)$(if $(IS_PORTABLE),/glibc-2.28)/$(if $(filter dev,$(PROFILE)),debug,release)
+
+.PHONY: demo test test-rust test-python test-c test-frameworks test-torch test-scipy lint-python extension install wheel test-wheel test-package sweep snapshots fuzz
 
 # Finds a noisy excerpt in a recording, on the best device.
 demo:
@@ -17,14 +26,23 @@ demo:
 
 # Runs the tests of every crate and of the Python package. None needs a GPU.
 test:
-	@$(MAKE) --no-print-directory --keep-going test-rust test-python test-frameworks
+	@$(MAKE) --no-print-directory --keep-going test-rust test-python test-c test-frameworks
 
 test-rust:
-	@sh scripts/install.sh llvm recording test-tools comgr
+	@sh scripts/install.sh llvm recording test-tools comgr mpi
 	cargo test --workspace --no-fail-fast
 
 test-python: extension $(VENV)/ready
+	@sh scripts/install.sh mpi
 	cd python && FFTSMITH_HIP_LIBRARY="$(abspath $(TARGET))/debug/deps/libhip_sim.so" $(PYTHON) -m pytest -q
+
+# Tests the C interface and the drop-in libraries as they are installed.
+test-c: extension $(VENV)/ready
+	@sh scripts/install.sh c mpi
+	cargo build --workspace --lib --bins --tests
+	sh scripts/stage.sh "$(TARGET)/debug" "$(TARGET)/installed"
+	cd c && FFTSMITH_TEST_PREFIX="$(abspath $(TARGET))/installed" \
+		FFTSMITH_HIP_LIBRARY="$(abspath $(TARGET))/debug/deps/libhip_sim.so" $(PYTHON) -m pytest -q -rs
 
 # Runs the tests that need PyTorch or JAX, on their builds for the CPU.
 test-frameworks: extension
@@ -47,6 +65,7 @@ lint-python: $(VENV)/ready
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	cd python && $(PYTHON) -m mypy
+	$(PYTHON) -m mypy --strict c/bindings.py
 
 # Puts a dev build of the extension module beside the package, for PYTHONPATH=python. With
 # `--tests` the dependencies have the features that `cargo test` gives them, and are built once.
@@ -55,12 +74,19 @@ extension:
 	cargo build --workspace --lib --tests
 	install "$(TARGET)/debug/libfftsmith_native.so" python/fftsmith/_native.abi3.so
 
-# Builds the wheel in target/wheels. PROFILE=dev builds sooner, and gives a slower compiler.
+# Installs the command, the C interface and the drop-in libraries under PREFIX.
+install:
+	$(if $(IS_PORTABLE),,@sh scripts/install.sh llvm)
+	$(BUILD) cargo build --profile $(CARGO_PROFILE) -p fftsmith -p fftsmith-c -p fftsmith-dropins
+	$(BUILD) sh scripts/stage.sh "$(BUILT)" "$(DESTDIR)$(PREFIX)"
+
+# Builds the wheel in target/wheels.
 wheel: $(VENV)/ready
-	@sh scripts/install.sh llvm
+	$(if $(IS_PORTABLE),,@sh scripts/install.sh llvm)
 	$(PYTHON) -m pip install --quiet 'maturin[patchelf]>=1.9,<2'
 	rm -f "$(TARGET)"/wheels/fftsmith-*.whl
-	cd python && PATH="$(abspath $(VENV))/bin:$$PATH" maturin build --profile $(or $(PROFILE),release)
+	cd python && PATH="$(abspath $(VENV))/bin:$$PATH" $(BUILD) maturin build --profile $(CARGO_PROFILE) \
+		--out "$(abspath $(TARGET))/wheels" $(if $(IS_PORTABLE),--compatibility manylinux_2_28)
 
 # Installs the wheel in a new environment outside the checkout, and runs the README's example.
 test-wheel: wheel

@@ -60,6 +60,13 @@ pub enum Command {
     /// Check a device's accuracy and speed, as a report to paste into a bug
     #[command(after_help = help::SELFTEST)]
     Selftest(Selftest),
+    /// Run an unchanged program on fftsmith in the place of rocFFT, hipFFT or cuFFT
+    #[command(after_help = help::EXEC)]
+    Exec {
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+        program: Vec<std::ffi::OsString>,
+    },
     /// Print a script that completes this command in a shell
     #[command(after_help = help::COMPLETIONS)]
     Completions {
@@ -102,6 +109,7 @@ pub struct Compile {
 }
 
 #[derive(Args)]
+#[command(mut_arg("target", |it| it.required(false).required_unless_present("ranks").default_value_if("ranks", clap::builder::ArgPredicate::IsPresent, "gfx942")))]
 pub struct Explain {
     #[command(flatten)]
     pub job: TargetArguments,
@@ -111,6 +119,9 @@ pub struct Explain {
     /// Draw the graph with its kernels, for Graphviz
     #[arg(long, conflicts_with = "json")]
     pub dot: bool,
+    /// Split the plan over so many MPI ranks, and show the exchanges and the memory of one
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 20), conflicts_with_all = ["dot", "layout"])]
+    pub ranks: Option<u32>,
 }
 
 #[derive(Args)]
@@ -251,7 +262,7 @@ pub struct TargetArguments {
     pub target: String,
     /// The value of a named extent; needed if it decides the length of a transform or a generator
     #[arg(long = "dim", value_name = "NAME=N", value_parser = named_number)]
-    extents: Vec<(String, usize)>,
+    pub extents: Vec<(String, usize)>,
     /// The buffers that the code serves
     #[arg(long, default_value = "contiguous")]
     layout: LayoutArgument,

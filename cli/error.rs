@@ -48,6 +48,12 @@ pub enum Error {
     Peer(Box<dyn std::error::Error + Send + Sync>),
     #[error("the self-test failed on {0} of its plans")]
     Selftest(usize),
+    #[error(transparent)]
+    Split(#[from] fftsmith_partition::Error),
+    #[error("cannot run {}: {source}", path.display())]
+    Program { path: PathBuf, source: io::Error },
+    #[error("cannot use the drop-in libraries in {}: {fault}", folder.display())]
+    DropIns { folder: PathBuf, fault: &'static str },
     #[error("cannot watch for signals: {0}")]
     Signals(io::Error),
     #[error(transparent)]
@@ -68,12 +74,14 @@ impl Error {
             Self::Device(source) => source.is_bad_input(),
             Self::Read { source, .. }
             | Self::Write { source, .. }
+            | Self::Program { source, .. }
             | Self::Array { source: ArrayError::Io(source), .. } => is_bad_path(source),
             Self::Memory(_)
             | Self::TooLarge { .. }
             | Self::FaultyCache(_)
             | Self::Selftest(_)
             | Self::Candidates(_)
+            | Self::DropIns { .. }
             | Self::Signals(_) => false,
             Self::Array { .. }
             | Self::UnknownPort { .. }
@@ -82,6 +90,7 @@ impl Error {
             | Self::Repeated { .. }
             | Self::UnusedExtent(_)
             | Self::NoCache
+            | Self::Split(_)
             | Self::NowhereToKeep
             | Self::NoCase(_)
             | Self::Peer(_)

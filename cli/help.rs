@@ -36,6 +36,13 @@ Examples:
   fftsmith gradient filter.json --out backward.json
   fftsmith gradient filter.json --input h";
 
+pub const EXEC: &str = "\
+At the end it says how many plans and calls it served. Its exit status is the program's.
+
+Examples:
+  fftsmith exec -- ./simulation input.dat
+  mpiexec -n 8 fftsmith exec -- python train.py";
+
 pub const PACK: &str = "\
 Examples:
   fftsmith pack filter.json --target gfx90a gfx942 sm_90 --out filter.pack

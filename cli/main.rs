@@ -20,7 +20,7 @@ use fftsmith::__private::parsed_variable;
 
 use crate::arguments::Command;
 use crate::commands::{
-    bench, cache, compile, completions, devices, explain, gradient, pack, run, selftest, tune,
+    bench, cache, compile, completions, devices, exec, explain, gradient, pack, run, selftest, tune,
 };
 use crate::error::Error;
 use crate::files::plan_file::PlanFile;
@@ -28,11 +28,10 @@ use crate::files::{interruption, staging};
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    let started = start_log().and_then(|()| interruption::watch().map_err(Error::Signals));
-    let outcome = started.and_then(|()| execute(&command));
+    let outcome = start_log().and_then(|()| execute(&command));
     drop(staging::discard());
     match outcome {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         Err(error) => {
             report::say("error", &error);
             ExitCode::from(if error.is_bad_input() { 2 } else { 1 })
@@ -48,8 +47,13 @@ fn start_log() -> Result<(), Error> {
     Ok(())
 }
 
-fn execute(command: &Command) -> Result<(), Error> {
-    match command {
+fn execute(command: &Command) -> Result<ExitCode, Error> {
+    // Signals are for the program that `exec` runs.
+    if !matches!(command, Command::Exec { .. }) {
+        interruption::watch().map_err(Error::Signals)?;
+    }
+    let outcome = match command {
+        Command::Exec { program } => return exec::exec(program),
         Command::Run(arguments) => run::run(arguments),
         Command::Compile(arguments) => compile::compile(arguments),
         Command::Explain(arguments) => explain::explain(arguments),
@@ -58,9 +62,12 @@ fn execute(command: &Command) -> Result<(), Error> {
         Command::Cache(arguments) => cache::cache(arguments),
         Command::Bench(arguments) => bench::bench(arguments),
         Command::Tune(arguments) => tune::tune(arguments),
-        Command::Selftest(arguments) => selftest::selftest(arguments),
+        Command::Selftest(arguments) => {
+            exec::leave_drop_ins().and_then(|()| selftest::selftest(arguments))
+        }
         Command::Hash { plan } => report::print(PlanFile::read(plan)?.graph.hash()),
         Command::Devices { json } => devices::devices(*json),
         Command::Completions { shell } => completions::completions(*shell),
-    }
+    };
+    outcome.map(|()| ExitCode::SUCCESS)
 }

@@ -1,8 +1,9 @@
 #!/bin/sh
 # Installs the missing system packages of the named groups with apt. Where that cannot be done, it
-# says what to install. The groups `comgr` and `frameworks` are optional, and come from conda-forge.
+# says what to install. The groups `comgr` and `frameworks` are optional. They and `portable`
+# come from conda-forge.
 #
-#     install.sh [linker] [llvm] [python] [recording] [test-tools] [comgr] [frameworks]
+#     install.sh [linker] [llvm] [python] [recording] [test-tools] [c] [mpi] [comgr] [frameworks] [portable]
 set -eu
 
 packages=
@@ -88,6 +89,25 @@ for group; do
         need 'LLD 22, as ld.lld-22' 'lld-22' have ld.lld-22
         need "HIP's headers, under /usr/include/hip" 'libamdhip64-dev' \
             test -e /usr/include/hip/hip_runtime_api.h
+        ;;
+    c)
+        need 'CMake' 'cmake' have cmake
+        need 'pkg-config' 'pkg-config' have pkg-config
+        need 'A Fortran compiler, as gfortran' 'gfortran' have gfortran
+        need 'Valgrind' 'valgrind' have valgrind
+        ;;
+    mpi)
+        need 'Open MPI' 'openmpi-bin libopenmpi-dev' have mpiexec.openmpi
+        need 'MPICH' 'mpich libmpich-dev' have mpiexec.mpich
+        ;;
+    portable)
+        have micromamba || {
+            echo 'Portable builds need micromamba. With PROFILE=host, make builds for this system.' >&2
+            exit 1
+        }
+        from_conda_forge portable bin/llvm-config llvmdev=22 libffi libxml2-devel zlib zstd-static \
+            gxx_linux-64 sysroot_linux-64=2.28
+        [ -e "$prefix/bin/llvm-config" ]
         ;;
     comgr)
         # Debian's comgr is too old for the code objects.

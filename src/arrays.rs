@@ -3,4 +3,5 @@
 pub(crate) mod array;
 pub(crate) mod layout;
 pub(crate) mod overlap;
+pub(crate) mod untracked;
 pub(crate) mod view;

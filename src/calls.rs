@@ -4,6 +4,7 @@
 //! the [`variant`] of its program for them, and a [`job`] joins the two, so that only addresses are
 //! left to check. [`blocking`] calls look their job up each time; [`prepared`] calls keep theirs.
 
+pub(crate) mod addressed;
 mod backup;
 pub(crate) mod blocking;
 pub(crate) mod callee;

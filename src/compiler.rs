@@ -61,8 +61,8 @@ pub(crate) struct Request {
     pub(crate) class: CallClass,
     pub(crate) options: Options,
     pub(crate) tuning: Tuning,
-    /// Whether it is a plain transform of a few lines, for which nobody has asked for a plan.
-    pub(crate) is_casual: bool,
+    /// Why it may run on kernels that many lengths share.
+    pub(crate) casual: Option<fftsmith_universal::Casual>,
 }
 
 impl Request {
@@ -80,7 +80,7 @@ impl Request {
             class: class.into(),
             options,
             tuning: Tuning::default(),
-            is_casual: false,
+            casual: None,
         }
     }
 

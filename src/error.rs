@@ -156,6 +156,15 @@ pub enum Error {
         /// The bytes needed.
         alignment: usize,
     },
+    /// A pointer from C or Fortran cannot be right.
+    #[error("{operand} {fault}")]
+    #[non_exhaustive]
+    Address {
+        /// The argument.
+        operand: String,
+        /// What is wrong with its address.
+        fault: &'static str,
+    },
     /// Something is on another device than the call needs.
     #[error("{operand} must be on {expected}, and is on {found}")]
     #[non_exhaustive]

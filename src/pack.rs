@@ -170,7 +170,7 @@ impl Pack {
         let details = entry.source.words().1.map_or(Some(Details::default()), Details::from_word);
         let class = CallClass { layout: entry.layout(), details: details.ok_or_else(unknown)? };
         let (target, tuning) = (processor.target.clone(), Tuning(entry.tuning.clone()));
-        Ok((Request { graph, target, class, options, tuning, is_casual: false }, processor))
+        Ok((Request { graph, target, class, options, tuning, casual: None }, processor))
     }
 
     fn code(&self, entry: &PackedProgram) -> Result<Arc<Program<Binary>>, PackError> {

@@ -10,8 +10,11 @@ pub use fftsmith_dsl::model::with_updates;
 pub use fftsmith_macros::kernels;
 use fftsmith_optimizer::Aliasing;
 pub use fftsmith_runtime::interrupt::watch;
+pub use fftsmith_runtime::{Pinned, Route};
 
 use crate::arrays::overlap::{Placed, aliasing};
+pub use crate::arrays::untracked::Untracked;
+pub use crate::calls::addressed::Addressed;
 pub use crate::calls::callee::graph_of;
 use crate::calls::class::{Addresses, Arrays};
 use crate::compiler::{Family, Sources, Tuning};
@@ -50,6 +53,54 @@ pub unsafe fn borrow_unchecked<T: Element>(
 /// If `is_plain`, it stands behind a function like [`Device::fft`], and shares kernels as those do.
 pub fn cached_plan(device: &Device, graph: &Graph, is_plain: bool) -> Plan {
     Plan::cached(device, graph, is_plain)
+}
+
+/// A plan whose small calls may run on kernels that many lengths share.
+pub fn sharing_plan(device: &Device, graph: &Graph) -> Plan {
+    Plan::sharing(device, graph)
+}
+
+/// Whether the application's own work on this thread would go to the device.
+pub fn is_current(device: &Device) -> Result<bool, Error> {
+    device.context.device.is_current().map_err(Error::device)
+}
+
+/// Whether some bytes are the device's, rather than the host's. Another GPU's are an error.
+pub fn is_on(device: &Device, address: usize, bytes: usize) -> Result<bool, Error> {
+    let device = device.context.device;
+    // SAFETY: the memory is not used.
+    let check = |is_known| {
+        if is_known { unsafe { device.borrow(address, bytes) }.map(|_| true) } else { Ok(false) }
+    };
+    device.has_memory(address).and_then(check).map_err(Error::device)
+}
+
+/// Page-locked memory of the host, for copies to a GPU and from it.
+pub fn pin(device: &Device, bytes: usize) -> Result<Pinned, Error> {
+    device.context.device.pin(bytes).map_err(Error::device)
+}
+
+/// Queues a copy between addresses.
+///
+/// # Safety
+///
+/// The ranges lie where the route says, do not overlap, and are valid until the copy has ended.
+pub unsafe fn queue_copy(
+    stream: &Stream,
+    route: Route,
+    to: usize,
+    from: usize,
+    bytes: usize,
+) -> Result<(), Error> {
+    // SAFETY: the caller vouches for the same.
+    unsafe { stream.inner.queue_copy(route, to, from, bytes) }.map_err(Error::device)
+}
+
+/// Bytes that hold anything, and their address.
+pub fn allocate(device: &Device, bytes: usize) -> Result<(Buffer<u8>, usize), Error> {
+    let memory = device.context.allocate(|it| it.allocate(bytes))?;
+    let address = memory.address();
+    Ok((Buffer::of(memory), address))
 }
 
 /// A plan that is compiled with these words of tuning, whatever has been remembered.

@@ -8,7 +8,10 @@ use crate::error::Error;
 use crate::files::plan_file::PlanFile;
 use crate::report;
 
-pub fn explain(Explain { job, json, dot }: &Explain) -> Result<(), Error> {
+pub fn explain(Explain { job, json, dot, ranks }: &Explain) -> Result<(), Error> {
+    if let Some(ranks) = *ranks {
+        return super::explain_ranks::explain(job, ranks as usize, *json);
+    }
     let plan = PlanFile::read(&job.source.plan)?;
     let explanation = plan.check(job.compiler()?.explain(&plan.graph))?;
     let (hash, target) = (plan.graph.hash().to_string(), &job.target);

@@ -35,6 +35,10 @@ pub fn load(name: &str, files: Vec<PathBuf>) -> Outcome<Library> {
     for file in files {
         // SAFETY: the peers' initialisers ask nothing of the caller.
         match unsafe { Library::new(&file) } {
+            // SAFETY: the symbol is only looked for.
+            Ok(library) if unsafe { library.get::<*const u8>("fftsmith_version") }.is_ok() => {
+                reasons.push(format!("{} is fftsmith's own", file.display()));
+            }
             Ok(library) => return Ok(library),
             Err(error) => reasons.push(error.source().unwrap_or(&error).to_string()),
         }

@@ -73,6 +73,7 @@ mod updates;
 mod value;
 mod weak;
 mod wide;
+mod writer;
 
 pub use builder::Builder;
 pub use canonical::GraphHash;
@@ -115,6 +116,7 @@ pub mod tracing {
     pub use crate::operation::{Arg, Form, Operation, Setting, Settings};
     pub use crate::tape::Tape;
     pub use crate::unification::generalise;
+    pub use crate::writer::Writer;
 }
 
 /// What `fft_kernel!` and the code that it writes use. `fftsmith` re-exports it as `__private`.

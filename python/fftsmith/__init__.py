@@ -4,7 +4,7 @@
 SciPy's functions, for arrays on any device and for use inside a kernel.
 """
 
-from . import _numpy, _pointwise, fft, signal  # noqa: F401
+from . import _numpy, _pointwise, fft, mpi, signal  # noqa: F401
 from ._extent import Extent
 from ._kernel import Kernel, from_json, kernel, load
 from ._native import __version__, set_memory_limit
@@ -49,6 +49,7 @@ __all__ = [
     "kernel",
     "load",
     "mean",
+    "mpi",
     "overlap_add",
     "pad",
     "reshape",

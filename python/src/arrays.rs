@@ -150,7 +150,7 @@ impl<'py> Library<'py> {
         self.0.call_method1(intern!(self.0.py(), "stream"), (ordinal,))?.extract()
     }
 
-    fn output(&self, object: Bound<'py, PyAny>) -> PyResult<Array<'py>> {
+    pub fn output(&self, object: Bound<'py, PyAny>) -> PyResult<Array<'py>> {
         let py = self.0.py();
         let array = self.import(object, intern!(py, "write"))?;
         match array.tensor.access {

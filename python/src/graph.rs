@@ -66,6 +66,10 @@ impl Graph {
         described(self.0.outputs())
     }
 
+    fn output_shapes(&self, shapes: Vec<Vec<usize>>) -> PyResult<Vec<Vec<usize>>> {
+        self.0.output_shapes(&Vec::from_iter(shapes.iter().map(Vec::as_slice))).map_err(graph_error)
+    }
+
     /// From the inputs and the gradients of the outputs to those of some inputs.
     fn gradient(&self, py: Python<'_>, places: Vec<usize>) -> PyResult<Self> {
         let names = self.names(&places)?;

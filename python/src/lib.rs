@@ -21,6 +21,7 @@ mod cache;
 mod interrupt;
 mod launch;
 mod programs;
+mod ranks;
 mod ready;
 mod trace;
 
@@ -68,6 +69,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<watch::Watch>()?;
     module.add_function(wrap_pyfunction!(xla::xla_handler, module)?)?;
     module.add_class::<programs::Programs>()?;
+    module.add_class::<ranks::RankPlan>()?;
     module.add_class::<tape::Tape>()?;
     module.add_class::<transform::Transform>()?;
     module.add_function(wrap_pyfunction!(set_memory_limit, module)?)?;

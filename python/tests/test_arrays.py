@@ -139,3 +139,11 @@ def test_a_real_transform_runs_in_its_padded_rows(shape):
     reals[...] = x
     assert_close(fftsmith.fft.rfftn(reals, axes=axes, out=spectrum), np.fft.rfftn(x, axes=axes))
     assert_close(fftsmith.fft.irfftn(spectrum, shape[1:], axes, out=reals), x)
+
+
+def test_a_repeated_call_notices_each_change_of_its_array():
+    x = np.random.default_rng(0).random((4, 16))
+    for it in (x, x, x + 1, x.T.copy().T, x[:, ::-1], x.astype("f4"), x[:2], x + 1j, x, x):
+        found, wanted = fftsmith.fft.fft(it), np.fft.fft(it)
+        assert found.dtype == wanted.dtype
+        np.testing.assert_allclose(found, wanted, atol=1e-5)

@@ -134,6 +134,8 @@ functions! {
         count = hipGetDeviceCount | cuDeviceGetCount(*mut i32) -> i32;
         allocate = hipMalloc | cuMemAlloc_v2(*mut usize, usize) -> i32;
         free = hipFree | cuMemFree_v2(usize) -> i32;
+                pin = hipHostMalloc | cuMemHostAlloc(*mut usize, usize, u32) -> i32;
+        unpin = hipHostFree | cuMemFreeHost(usize) -> i32;
         attributes = hipDrvPointerGetAttributes | cuPointerGetAttributes(
             u32, *mut i32, *mut *mut c_void, usize
         ) -> i32;

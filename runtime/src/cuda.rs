@@ -33,6 +33,7 @@ functions! {
         attribute = cuDeviceGetAttribute(*mut i32, i32, i32) -> i32;
         retain = cuDevicePrimaryCtxRetain(*mut Handle, i32) -> i32;
         current = cuCtxGetCurrent(*mut Handle) -> i32;
+        current_device = cuCtxGetDevice(*mut i32) -> i32;
         context_of = cuStreamGetCtx(Handle, *mut Handle) -> i32;
         push = cuCtxPushCurrent_v2(Handle) -> i32;
         pop = cuCtxPopCurrent_v2(*mut Handle) -> i32;
@@ -111,6 +112,17 @@ impl Vendor for Cuda {
         let release = fs::read_to_string(RELEASE_FILE).unwrap_or_default();
         let translator = Some(format!("{version} {} {target} {description}", release.trim()));
         Ok(Identity { target, description, translator, context })
+    }
+
+    fn current(&self) -> Result<(i32, Option<Handle>), Error> {
+        let (mut context, mut ordinal) = (0, 0);
+        // SAFETY: the function writes one handle.
+        unsafe { call!(self, self.own.current, &mut context)? };
+        if context != 0 {
+            // SAFETY: the function writes one integer.
+            unsafe { call!(self, self.own.current_device, &mut ordinal)? };
+        }
+        Ok((ordinal, (context != 0).then_some(context)))
     }
 
     fn enter(&self, context: Handle) -> Result<Option<Handle>, Error> {

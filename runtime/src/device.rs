@@ -26,6 +26,7 @@ pub(crate) struct Shared {
     pub(crate) lent_streams: Mutex<Vec<LentStream>>,
     /// The address of an allocation that is never freed.
     blank: usize,
+    _allocation: Box<dyn crate::driver::Resource>,
 }
 
 /// A stream of the application's, by its handle and its thread.
@@ -48,7 +49,7 @@ impl Device {
         // SAFETY: the range was just allocated.
         unsafe { stream.transfer_now(Transfer::Zero { to: blank.handle() }, BLANK_BYTES)? };
         driver.watch(blank.handle())?;
-        let blank = Box::leak(blank).handle();
+
         let (residents, lent_streams) = Default::default();
         let shared = Shared {
             name,
@@ -59,7 +60,8 @@ impl Device {
             stream,
             default_stream,
             lent_streams,
-            blank,
+            blank: blank.handle(),
+            _allocation: blank,
         };
         let device = Self(Box::leak(Box::new(shared)));
         if !device.is_cpu() {
@@ -88,6 +90,11 @@ impl Device {
     #[inline]
     pub fn is_cpu(self) -> bool {
         self.name() == "cpu"
+    }
+
+    /// Whether the application's own work on this thread would go to this device.
+    pub fn is_current(self) -> Result<bool, Error> {
+        self.0.driver.is_current()
     }
 
     /// Fails if it has been reset since it was opened, or cannot be used for another reason.

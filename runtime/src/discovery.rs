@@ -45,13 +45,13 @@ impl Search {
         Family::nvidia(Path::new("/"))
     }
 
-    /// Opens `cpu`, `hip[:N]` or `cuda[:N]`.
+    /// Opens `cpu`, `hip[:N]` or `cuda[:N]`, where `N` may be `current`.
     pub fn open(&self, name: &str) -> Result<Device, Error> {
         if name == "cpu" {
             return Ok(Device::cpu());
         }
         let (prefix, ordinal) = name.split_once(':').unwrap_or((name, "0"));
-        match (prefix, ordinal.parse()) {
+        match (prefix, (ordinal != "current").then(|| ordinal.parse()).transpose()) {
             ("hip", Ok(ordinal)) => self.amd().open(ordinal),
             ("cuda", Ok(ordinal)) => self.nvidia().open(ordinal),
             _ => Err(Error::Name(name.into())),

@@ -53,6 +53,11 @@ pub(crate) trait Driver: Send + Sync {
     /// Freeing it waits for all of the device's work.
     fn allocate(&'static self, bytes: usize) -> Result<Option<Box<dyn Resource>>, Error>;
 
+    /// The same for page-locked memory of the host.
+    fn pin(&'static self, bytes: usize) -> Result<Option<Box<dyn Resource>>, Error> {
+        self.allocate(bytes)
+    }
+
     /// Maps all `bytes` of the memory that a file stands for. `bytes` is not 0.
     fn import(
         &'static self,
@@ -80,6 +85,11 @@ pub(crate) trait Driver: Send + Sync {
     /// Where each of two addresses lies.
     fn locate(&self, _addresses: [usize; 2]) -> Result<[Place; 2], Error> {
         Ok([Place::Here; 2])
+    }
+
+    /// Whether the application's own work on this thread would go to this device.
+    fn is_current(&self) -> Result<bool, Error> {
+        Ok(true)
     }
 
     /// Whether a live stream of any of its library's devices is one of this device.

@@ -63,6 +63,10 @@ pub(crate) trait Vendor: Send + Sync {
 
     fn open(&self, ordinal: i32) -> Result<Identity, Error>;
 
+    /// The ordinal of the GPU that the application has made current on this thread, and what
+    /// [`enter`](Self::enter) takes for it, unless that is still to be made.
+    fn current(&self) -> Result<(i32, Option<Handle>), Error>;
+
     /// Makes a GPU current on this thread, and returns what `leave` needs to undo that, if any.
     fn enter(&self, context: Handle) -> Result<Option<Handle>, Error>;
 
@@ -156,6 +160,20 @@ struct LoadedKernel {
 }
 
 impl Gpu {
+    /// The memory of a call that allocates, or `None` if there was too little.
+    fn allocated(
+        &'static self,
+        outcome: Result<(), Error>,
+        handle: Handle,
+        release: Release,
+    ) -> Result<Option<Box<dyn Resource>>, Error> {
+        match outcome {
+            Ok(()) => Ok(Some(Box::new(Owned { gpu: self, handle, release }))),
+            Err(Error::Call { code: api::OUT_OF_MEMORY, .. }) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
     pub(crate) fn new(
         vendor: &'static dyn Vendor,
         name: &str,
@@ -253,12 +271,17 @@ impl Driver for Gpu {
     fn allocate(&'static self, bytes: usize) -> Result<Option<Box<dyn Resource>>, Error> {
         let mut handle = 0;
         // SAFETY: the function writes one address.
-        match self.relaxed(|| unsafe { call!(self.vendor, self.api.allocate, &mut handle, bytes) })
-        {
-            Ok(()) => Ok(Some(Box::new(Owned { gpu: self, handle, release: self.api.free }))),
-            Err(Error::Call { code: api::OUT_OF_MEMORY, .. }) => Ok(None),
-            Err(error) => Err(error),
-        }
+        let outcome =
+            self.relaxed(|| unsafe { call!(self.vendor, self.api.allocate, &mut handle, bytes) });
+        self.allocated(outcome, handle, self.api.free)
+    }
+
+    fn pin(&'static self, bytes: usize) -> Result<Option<Box<dyn Resource>>, Error> {
+        let mut handle = 0;
+        // SAFETY: the function writes one address.
+        let outcome =
+            self.relaxed(|| unsafe { call!(self.vendor, self.api.pin, &mut handle, bytes, 0) });
+        self.allocated(outcome, handle, self.api.unpin)
     }
 
     fn import(
@@ -294,6 +317,12 @@ impl Driver for Gpu {
 
     fn locate(&self, [first, second]: [usize; 2]) -> Result<[Place; 2], Error> {
         self.unchecked(|| Ok([self.place_of(first)?, self.place_of(second)?]))
+    }
+
+    fn is_current(&self) -> Result<bool, Error> {
+        self.current(|| Ok(()))?;
+        let (ordinal, context) = self.vendor.current()?;
+        Ok(ordinal == self.ordinal && context.is_none_or(|it| it == self.context))
     }
 
     unsafe fn has_stream(&self, stream: Handle) -> Result<bool, Error> {

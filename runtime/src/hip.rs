@@ -116,6 +116,12 @@ impl Vendor for Hip {
         })
     }
 
+    fn current(&self) -> Result<(i32, Option<Handle>), Error> {
+        let mut ordinal = 0;
+        // SAFETY: the function writes one integer.
+        unsafe { call!(self, self.own.get_device, &mut ordinal) }.map(|()| (ordinal, None))
+    }
+
     fn enter(&self, context: Handle) -> Result<Option<Handle>, Error> {
         let mut current = 0;
         // SAFETY: the function writes one integer.

@@ -23,6 +23,7 @@ mod headers;
 mod hip;
 pub mod interrupt;
 mod memory;
+mod pinned;
 mod program;
 mod residents;
 mod stream;
@@ -32,11 +33,12 @@ mod workers;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use crate::pinned::{Pinned, Route};
+pub use crate::program::{Call, Loaded, Resident};
 pub use device::Device;
 pub use discovery::Search;
 pub use error::Error;
 pub use memory::Memory;
-pub use program::{Call, Loaded, Resident};
 pub use stream::{Event, Stream};
 pub use team::thread_count;
 pub use uses::Access;

@@ -55,6 +55,11 @@ impl Device {
         Ok(Memory::own(self, self.0.driver.import(file, bytes, dedicated)?, bytes))
     }
 
+    /// Whether the driver knows an address, which is then no ordinary memory of the host.
+    pub fn has_memory(self, address: usize) -> Result<bool, Error> {
+        Ok(self.0.driver.locate([address; 2])?[0] != Place::Unknown)
+    }
+
     /// Someone else's memory, if this device can reach both its ends. Nothing remembers its uses.
     ///
     /// # Safety
@@ -151,6 +156,11 @@ impl Memory {
     fn range(&self, offset: usize, bytes: usize) -> usize {
         assert!(offset <= self.bytes && bytes <= self.bytes - offset, "a range is out of bounds");
         self.address() + offset
+    }
+
+    /// Waits for the work that uses it.
+    pub fn wait(&self) -> Result<(), Error> {
+        self.settle(Access::Write)
     }
 
     /// Waits for the work that uses it, and copies `from` to `offset`.

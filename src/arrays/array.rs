@@ -63,6 +63,16 @@ impl<'a> Array<'a> {
         Self { dtype, memory: Some(memory), start, bytes, layout: None, borrow: PhantomData }
     }
 
+    /// The bytes from a start on, which whoever makes it keeps valid.
+    pub(crate) fn at(
+        dtype: DType,
+        memory: Option<&'a Memory>,
+        (start, bytes): (usize, usize),
+        layout: Option<Layout>,
+    ) -> Self {
+        Self { dtype, memory, start, bytes, layout, borrow: PhantomData }
+    }
+
     pub(crate) fn scalar<T: Element>(value: &'a T) -> Result<Self, Error> {
         Ok(Self::host(value, 1, Some(Layout::contiguous(&[])?)))
     }

@@ -232,7 +232,11 @@ impl Runner {
     /// # Safety
     ///
     /// The outputs are borrowed exclusively, but for what the geometry has in place.
-    unsafe fn execute(&self, mut geometry: Geometry, arrays: &[Array<'_>]) -> Result<(), Error> {
+    pub(super) unsafe fn execute(
+        &self,
+        mut geometry: Geometry,
+        arrays: &[Array<'_>],
+    ) -> Result<(), Error> {
         let Core { graph, context, .. } = &self.core;
         for ((role, array), layout) in roles(graph).zip(arrays).zip(&geometry.layouts) {
             Error::check_room(role, layout.buffer_len() * role.size(), array.bytes)?;

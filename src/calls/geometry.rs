@@ -16,6 +16,7 @@ use crate::arrays::overlap::is_injective;
 use crate::{Error, Graph, Layout};
 
 /// The extents of a call, and the layouts of its inputs and outputs.
+#[derive(Clone)]
 pub(crate) struct Geometry {
     pub(crate) extents: Vec<u64>,
     pub(crate) layouts: Vec<Layout>,

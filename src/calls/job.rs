@@ -61,6 +61,18 @@ impl<'a> Slot<'a> {
         Self { words: [address as u64, 0], memory: None }
     }
 
+    /// The value of a scalar.
+    ///
+    /// # Safety
+    ///
+    /// The host has `size` bytes at the address, and they are at most 16.
+    unsafe fn scalar(address: usize, size: usize) -> Self {
+        let (from, mut words) = (std::ptr::with_exposed_provenance::<u8>(address), [0; 2]);
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { from.copy_to_nonoverlapping(words.as_mut_ptr().cast(), size) };
+        Self { words, memory: None }
+    }
+
     /// An array that starts this many bytes into `memory`.
     pub(crate) fn within(memory: &'a Memory, offset: usize) -> Self {
         Self { words: [(memory.address() + offset) as u64, 0], memory: Some(memory) }
@@ -175,13 +187,8 @@ impl Job {
             }
             Some(memory) if memory.device() == device => {}
             Some(memory) => Error::check_device(role(), device, memory.device())?,
-            None if requirement.is_scalar => {
-                let mut words = [0; 2];
-                let from = std::ptr::with_exposed_provenance::<u8>(address);
-                // SAFETY: the array is borrowed and has this element, of at most 16 bytes.
-                unsafe { from.copy_to_nonoverlapping(words.as_mut_ptr().cast(), size) };
-                return Ok(Slot { words, memory: None });
-            }
+            // SAFETY: the array is borrowed and has this element.
+            None if requirement.is_scalar => return Ok(unsafe { Slot::scalar(address, size) }),
             // The CPU has finished with the host's memory when a launch returns.
             None if device.is_cpu() => {}
             None => return Err(misplaced(device.name(), "the host")),
@@ -194,6 +201,35 @@ impl Job {
             return Err(Error::Misaligned { operand: role().to_string(), alignment });
         }
         Ok(Slot { words: [address as u64, 0], memory: array.memory })
+    }
+
+    /// The bytes of an array before its first element, and up to the end of its last.
+    pub(crate) fn span(&self, index: usize) -> [usize; 2] {
+        self.requirements[index].span
+    }
+
+    /// Whether kernels get the address of an input or output, which is neither a scalar nor empty.
+    pub(crate) fn is_in_memory(&self, index: usize) -> bool {
+        !self.requirements[index].is_scalar && self.span(index)[1] > 0
+    }
+
+    /// The slot of an input or output whose first element is at an address. It checks nothing.
+    ///
+    /// # Safety
+    ///
+    /// A scalar is in the host's memory.
+    pub(crate) unsafe fn slot_at(
+        &self,
+        plan: &Core,
+        index: usize,
+        address: usize,
+    ) -> Slot<'static> {
+        match &self.requirements[index] {
+            // SAFETY: the caller vouches for the scalar.
+            it if it.is_scalar => unsafe { Slot::scalar(address, it.size) },
+            it if it.span[1] == 0 => Slot::at(plan.context.device.blank()),
+            _ => Slot::at(address),
+        }
     }
 
     /// Queues the launches. It does not allocate.

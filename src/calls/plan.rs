@@ -63,6 +63,14 @@ impl Plan {
         Self(Runner::new(Core::cached(&device.context, graph, is_plain)))
     }
 
+    /// A plan whose small calls may run on kernels that many lengths share.
+    pub(crate) fn sharing(device: &Device, graph: &Graph) -> Self {
+        let mut core =
+            Core::new(Arc::clone(&device.context), graph.clone(), Options::default(), None);
+        core.casual = Some(fftsmith_universal::Casual::Small);
+        Self(Runner::new(core))
+    }
+
     fn from_parts(device: &Device, graph: Graph, options: Options, saved: Option<Pack>) -> Self {
         Self(Runner::new(Core::new(Arc::clone(&device.context), graph, options, saved)))
     }
@@ -72,12 +80,15 @@ impl Plan {
     /// The bytes are a [`Pack`], and serve as one too. A program that has been evicted from memory
     /// is found or compiled again.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
-        let keys = self.0.keys_met();
+        // A program of shared kernels serves fewer calls than its class says, so it is not saved.
+        let keys = Vec::from_iter(
+            self.0.keys_met().into_iter().map(|(values, class, _)| (values, class, None)),
+        );
         slow::section(|| {
             let mut builder = PackBuilder::for_plan(self.graph(), &self.0.options);
             // The program for all calls of a layout serves the classes that were not met.
             let general = |(values, class, _): &(Vec<_>, CallClass, _)| {
-                (values.clone(), class.layout.into(), false)
+                (values.clone(), class.layout.into(), None)
             };
             for key in keys.iter().cloned().chain(keys.iter().map(general)) {
                 let variant = match self.0.variant_of(key.clone()) {

@@ -9,6 +9,7 @@ use fftsmith_cache::WeakMap;
 use fftsmith_dsl::model;
 use fftsmith_optimizer::{CallClass, ExtentClass};
 use fftsmith_runtime::fork::lock;
+use fftsmith_universal::Casual;
 
 use super::variant::Variant;
 use crate::compiler::{Request, Sources};
@@ -19,8 +20,8 @@ use crate::threads::slow;
 use crate::{Error, Graph, Options, Pack};
 
 /// The value of each extent that is fixed in a program, the class of all else, and whether the call
-/// is [casual](Request::is_casual).
-type VariantKey = (Vec<Option<u64>>, CallClass, bool);
+/// is [casual](Request::casual).
+type VariantKey = (Vec<Option<u64>>, CallClass, Option<Casual>);
 
 pub(crate) struct Core {
     pub(crate) graph: Graph,
@@ -30,8 +31,8 @@ pub(crate) struct Core {
     pub(super) saved: Option<Pack>,
     /// Whether only a cache has it. It then keeps no program alive by itself.
     is_cached: bool,
-    /// Whether it stands behind a function such as `Device::fft`.
-    is_plain: bool,
+    /// Which of its calls may run on kernels that many lengths share.
+    pub(super) casual: Option<Casual>,
     variants: Mutex<Variants>,
     /// The address of the latest variant, by which a call sees without a lock that it is the same.
     latest: AtomicUsize,
@@ -55,13 +56,13 @@ impl Core {
         saved: Option<Pack>,
     ) -> Self {
         let (variants, latest) = Default::default();
-        Self { graph, context, options, saved, is_cached: false, is_plain: false, variants, latest }
+        Self { graph, context, options, saved, is_cached: false, casual: None, variants, latest }
     }
 
     /// A plan for one of fftsmith's own caches.
     pub(super) fn cached(context: &Arc<Context>, graph: &Graph, is_plain: bool) -> Self {
         let mut core = Self::new(Arc::clone(context), graph.clone(), Options::default(), None);
-        (core.is_cached, core.is_plain) = (true, is_plain);
+        (core.is_cached, core.casual) = (true, is_plain.then_some(Casual::FewLines));
         core
     }
 
@@ -101,10 +102,8 @@ impl Core {
         let classes = (0..).zip(ExtentClass::of_call(&self.graph, &values));
         let class =
             class.with_extents(classes.filter(|it| fixed(it.0).is_none()).map(|it| it.1).collect());
-        let is_casual =
-            self.is_plain && !all && fftsmith_universal::has_few_lines(&self.graph, extents);
-        let variant =
-            self.variant_of(((0..extents.len()).map(fixed).collect(), class, is_casual))?;
+        let casual = self.casual.filter(|it| !all && it.admits(&self.graph, extents));
+        let variant = self.variant_of(((0..extents.len()).map(fixed).collect(), class, casual))?;
         self.note_latest(&variant);
         Ok(variant)
     }
@@ -120,11 +119,11 @@ impl Core {
         let (graph, options, saved) =
             (self.graph.clone(), self.options.clone(), self.saved.clone());
         let (context, device) = (Arc::clone(&self.context), self.context.device);
-        let (values, class, is_casual) = key.clone();
+        let (values, class, casual) = key.clone();
         let made = slow::interruptible(device.target(), move || {
             let graph = model::specialise(&graph, &values)?;
             let request =
-                Request { is_casual, ..Request::new(graph, device.target(), class, &options) };
+                Request { casual, ..Request::new(graph, device.target(), class, &options) };
             // Extents are numbered as they first appear in the inputs, so the rest keep their order.
             let extents = (0..values.len()).filter(|&extent| values[extent].is_none()).collect();
             Variant::new(context, saved.as_ref(), request, extents)

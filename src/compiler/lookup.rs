@@ -141,9 +141,9 @@ impl Request {
 
     /// A program of kernels that many lengths share, unless a tuning or a pack provides for this one.
     fn on_ladder(&self, sources: &Sources) -> Result<Option<Arc<Program<Binary>>>, CompileError> {
-        if !self.is_casual || self.tuning != Tuning::default() {
+        let Some(casual) = self.casual.filter(|_| self.tuning == Tuning::default()) else {
             return Ok(None);
-        }
+        };
         let packs = sources.packs()?;
         let may_be_universal = !packs.is_empty() && sources.jit()? != Jit::Blocking;
         let has = |fit| self.packed(&packs, fit).map(|it| it.is_some());
@@ -156,7 +156,7 @@ impl Request {
                 Self::new(graph.clone(), &self.target, class, &self.options).search(sources);
             found.map(|it| it.program).map_err(|error| fault.set(error)).ok()
         };
-        let program = fftsmith_universal::on_ladder(&self.graph, self.class.layout, &fetch);
+        let program = fftsmith_universal::on_ladder(&self.graph, casual, self.class.layout, &fetch);
         match fault.into_inner() {
             // The search for the user's own graph finds it, or names it in the same error.
             Some(CompileError::NotCompiled { .. }) | None => Ok(program.map(Arc::new)),

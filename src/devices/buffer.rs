@@ -30,6 +30,10 @@ pub struct Buffer<T> {
 }
 
 impl<T: Element> Buffer<T> {
+    pub(crate) fn of(memory: Memory) -> Self {
+        Self { memory, element: PhantomData }
+    }
+
     /// `len` zeros.
     pub fn zeros(device: &Device, len: usize) -> Result<Self, Error> {
         let bytes = len.saturating_mul(size_of::<T>());

@@ -121,7 +121,9 @@ impl Device {
         DeviceOptions::new().attach(runtime::Device::cpu())
     }
 
-    /// The device `cpu`, `hip[:N]` or `cuda[:N]`.
+    /// The device `cpu`, `hip[:N]` or `cuda[:N]`. For `N`, `current` is the GPU that the application
+    /// has selected on this thread.
+
     pub fn open(name: &str) -> Result<Self, Error> {
         DeviceOptions::new().name(name).open()
     }

@@ -28,6 +28,57 @@ const MOST_LINES: u32 = 8;
 /// People choose lengths whose prime factors are no larger than this.
 const CHOSEN_PRIME: usize = 13;
 
+/// The most points of a [small](Casual::Small) call, which takes some microseconds on any kernel.
+const MOST_POINTS: u32 = 1 << 20;
+
+/// The lengths of a small call that take the ladder, unless their prime factors are at most 5.
+const SMALL_LENGTHS: std::ops::RangeInclusive<usize> = 65..=1 << 19;
+
+/// The calls that may take the ladder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Casual {
+    /// A few lines of an arbitrary length, for which nobody has asked for a plan.
+    FewLines,
+    /// Small calls of most lengths, for programs that plan thousands, as weather models do.
+    Small,
+}
+
+impl Casual {
+    /// Whether a graph with these extents is a plain transform along one axis, and small enough.
+    pub fn admits(self, graph: &Graph, extents: &[u64]) -> bool {
+        let dag = model::dag(graph);
+        let [input, Node { op: Op::Transform { axes, .. }, shape, .. }] = &dag.nodes[..] else {
+            return false;
+        };
+        let &[axis] = &axes[..] else { return false };
+        let extent = |size: &Size| match size.as_extent() {
+            Some(extent) => extents[extent],
+            None => size.as_const().map_or(u64::MAX, |it| it as u64),
+        };
+        let lines = input.shape.iter().enumerate().filter(|it| it.0 != axis);
+        let lines = lines.map(|it| extent(it.1)).fold(1, u64::saturating_mul);
+        let length = || extent(&input.shape[axis]).max(extent(&shape[axis]));
+        match self {
+            Self::FewLines => lines <= MOST_LINES.into(),
+            Self::Small => lines.saturating_mul(length()) <= MOST_POINTS.into(),
+        }
+    }
+
+    fn takes(self, n: usize, aliasing: Aliasing) -> bool {
+        match self {
+            Self::FewLines => is_arbitrary(n) && aliasing == Aliasing::Separate,
+            Self::Small => SMALL_LENGTHS.contains(&n) && prime_factors(n).iter().any(|&it| it > 5),
+        }
+    }
+
+    fn most_lines(self) -> u32 {
+        match self {
+            Self::FewLines => MOST_LINES,
+            Self::Small => MOST_POINTS / *SMALL_LENGTHS.start() as u32,
+        }
+    }
+}
+
 /// Which side of a transform is half a spectrum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Half {
@@ -42,14 +93,14 @@ pub(crate) struct Rung {
     length: usize,
     has_complex_input: bool,
     half: Half,
-    strided: bool,
+    layout: LayoutClass,
+    casual: Casual,
 }
 
 impl Rung {
     pub(crate) fn class(self) -> CallClass {
-        let layout = LayoutClass { strided: self.strided, aliasing: Aliasing::Separate };
-        let bounds = [MOST_LINES, self.length as u32, self.length as u32];
-        CallClass::from(layout).with_extents(bounds.map(ExtentClass::up_to).into())
+        let bounds = [self.casual.most_lines(), self.length as u32, self.length as u32];
+        CallClass::from(self.layout).with_extents(bounds.map(ExtentClass::up_to).into())
     }
 
     /// From `[b, n]` to `[b, m]`.
@@ -87,25 +138,17 @@ fn is_arbitrary(n: usize) -> bool {
     LENGTHS.contains(&n) && is_rough(n) && (prime_factors(n).len() > 1 || is_rough(n - 1))
 }
 
-/// Whether a graph with these extents is a plain transform along one axis, of few enough lines.
-pub fn has_few_lines(graph: &Graph, extents: &[u64]) -> bool {
-    let dag = model::dag(graph);
-    let [input, Node { op: Op::Transform { axes, .. }, .. }] = &dag.nodes[..] else { return false };
-    let extent = |size: &Size| match size.as_extent() {
-        Some(extent) => extents[extent],
-        None => size.as_const().map_or(u64::MAX, |it| it as u64),
-    };
-    let lines = input.shape.iter().enumerate().filter(|it| !axes.contains(&it.0));
-    axes.len() == 1
-        && lines.map(|it| extent(it.1)).fold(1, u64::saturating_mul) <= MOST_LINES.into()
-}
-
-/// The program of a specialised graph on the ladder, for calls that have [few lines](has_few_lines).
-/// There is none unless it is a plain transform along one axis, of an arbitrary length.
-pub fn on_ladder(graph: &Graph, layout: LayoutClass, fetch: Fetch<'_>) -> Option<Program<Binary>> {
+/// The program of a specialised graph on the ladder, for calls that `casual` [admits](Casual::admits).
+/// There is none unless it is a plain transform along one axis, of a length that it takes.
+pub fn on_ladder(
+    graph: &Graph,
+    casual: Casual,
+    layout: LayoutClass,
+    fetch: Fetch<'_>,
+) -> Option<Program<Binary>> {
     let Transform { kind, precision, input, output, others, last } = Transform::of(graph)?;
     let Line { axis, n, inverse, scale } = last;
-    (others.is_empty() && is_arbitrary(n) && layout.aliasing == Aliasing::Separate).then_some(())?;
+    (others.is_empty() && casual.takes(n, layout.aliasing)).then_some(())?;
 
     let x = operand(Operand::Input(0), input, layout.strided);
     let y = operand(Operand::Output(0), output, layout.strided);
@@ -124,7 +167,13 @@ pub fn on_ladder(graph: &Graph, layout: LayoutClass, fetch: Fetch<'_>) -> Option
         _ => Half::Neither,
     };
     let length = (inputs + outputs - 1).next_power_of_two();
-    let rung = Rung { length, has_complex_input: x.complex, half, strided };
+    let rung = Rung {
+        length,
+        has_complex_input: x.complex,
+        half,
+        layout: LayoutClass { strided, ..layout },
+        casual,
+    };
 
     let mut composer = Composer::new(fetch, precision, layout.aliasing);
     let chirp = composer.table(Recipe::Chirp { n, length: n }, inverse);

@@ -23,7 +23,7 @@ use fftsmith_optimizer::{Aliasing, CallClass, LayoutClass};
 pub use composer::Fetch;
 use composer::Obstacle;
 use kernels::{Precision, UniversalKernel};
-pub use ladder::{has_few_lines, on_ladder};
+pub use ladder::{Casual, on_ladder};
 use transform::Transform;
 
 /// The whole set, each with the class of layouts to compile it for.

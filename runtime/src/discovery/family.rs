@@ -58,10 +58,14 @@ impl Family {
         Self { loader, maker: Maker::Nvidia, is_chosen: false, hardware: hardware::nvidia(root) }
     }
 
-    pub(super) fn open(&self, ordinal: usize) -> Result<Device, Error> {
+    /// The GPU of an ordinal, or else the one that is current on this thread.
+    pub(super) fn open(&self, ordinal: Option<usize>) -> Result<Device, Error> {
         let platform = self.loader.platform()?;
         self.check_count(platform)?;
-        platform.open(ordinal)
+        platform.open(match ordinal {
+            None if platform.count.gpus > 0 => platform.vendor.current()?.0 as usize,
+            ordinal => ordinal.unwrap_or(0),
+        })
     }
 
     /// Its GPUs, best first. A library that fails counts as an unusable one, if there may be a GPU.

@@ -27,6 +27,8 @@ pub(super) struct Loader {
 pub(super) struct Platform {
     prefix: &'static str,
     pub(super) file: OsString,
+    /// It is never unloaded.
+    _library: &'static libloading::Library,
     /// The loader's handle, which is the same under each of the library's names.
     handle: usize,
     pub(super) vendor: &'static dyn Vendor,
@@ -68,14 +70,21 @@ impl Loader {
         {
             return Ok(known);
         }
-        let library = Box::leak(Box::new(library.into()));
+        let library = &*Box::leak(Box::new(library.into()));
         let vendor = (self.load)(&Shared { library, file: file.display().to_string() })?;
         let count = vendor.count()?;
         exit::watch();
         let devices = (0..count.gpus).map(|_| Mutex::new(None)).collect();
         let (file, vendor) = (file.into(), Box::leak(vendor));
-        let platform =
-            Box::leak(Box::new(Platform { prefix, file, handle, vendor, count, devices }));
+        let platform = Box::leak(Box::new(Platform {
+            prefix,
+            file,
+            _library: library,
+            handle,
+            vendor,
+            count,
+            devices,
+        }));
         platforms.push(platform);
         Ok(platform)
     }

@@ -136,7 +136,7 @@ fn without_any_library_the_cpu_is_taken_with_a_warning() {
         let [nvidia, amd] = warnings.0.lock().unwrap().clone().try_into().unwrap();
         assert!(amd.contains("(gfx1103)") && amd.contains("no libamdhip64.so in"), "{amd}");
         assert!(nvidia.contains("NVIDIA") && nvidia.contains("no libcuda.so.1"), "{nvidia}");
-        assert!(matches!(machine.amd().open(0), Err(Error::Library { .. })));
+        assert!(matches!(machine.amd().open(Some(0)), Err(Error::Library { .. })));
     });
 }
 
@@ -146,12 +146,12 @@ fn a_hip_that_fails_to_start_is_an_error_beside_a_gpu() {
         machine.install("opt/rocm/lib/libamdhip64.so.6");
         machine.list(&[]);
         assert_eq!(machine.best(), Ok("cpu"));
-        assert!(matches!(machine.amd().open(0), Err(Error::Absent { count: 0, .. })));
+        assert!(matches!(machine.amd().open(Some(0)), Err(Error::Absent { count: 0, .. })));
 
         machine.list(&[90_010]);
         machine.assert_fails_with("(gfx90a)");
         machine.assert_fails_with("reports no GPU (hipInit failed with hipErrorNoDevice");
-        assert!(matches!(machine.amd().open(0), Err(Error::Unusable { .. })));
+        assert!(matches!(machine.amd().open(Some(0)), Err(Error::Unusable { .. })));
         for file in ["dev/dri/renderD128", "dev/kfd"].map(|file| machine.path(file)) {
             fs::remove_file(&file).unwrap();
             machine.assert_fails_with(&format!("cannot open {}: No such file", file.display()));

@@ -61,6 +61,25 @@ extern "C" fn hipMalloc(pointer: Out<u64>, bytes: usize) -> i32 {
     })
 }
 
+/// The memory is ordinary memory of the host, which kernels cannot reach.
+#[unsafe(no_mangle)]
+extern "C" fn hipHostMalloc(pointer: Out<u64>, bytes: usize, _flags: u32) -> i32 {
+    give(pointer, || {
+        let mut block = vec![0_u8; bytes];
+        let address = block.as_mut_ptr().expose_provenance() as u64;
+        PINNED.lock().unwrap().insert(address, block);
+        Ok(address)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipHostFree(address: u64) -> i32 {
+    call(|| PINNED.lock().unwrap().remove(&address).map(drop).ok_or(Status::InvalidValue))
+}
+
+static PINNED: std::sync::Mutex<std::collections::BTreeMap<u64, Vec<u8>>> =
+    std::sync::Mutex::new(std::collections::BTreeMap::new());
+
 /// It first waits for all the work of the memory's device.
 #[unsafe(no_mangle)]
 extern "C" fn hipFree(address: u64) -> i32 {
