@@ -35,6 +35,16 @@ TYPES = {
 }
 
 
+# The length of each array that a function reads, by its name.
+LENGTHS = {
+    **dict.fromkeys(["lengths", "shape", "strides", "start", "stop"], "rank"),
+    **dict.fromkeys(["input_strides", "output_strides"], "rank + 1"),
+    "arguments": "count",
+    "inputs": "input_count",
+    "outputs": "output_count",
+}
+
+
 def type_name(rust: str) -> str:
     return "fftsmith" + re.sub("([A-Z])", r"_\1", rust).lower()
 
@@ -59,7 +69,7 @@ class Parameter:
         return inner + ("*" if outer else "") + self.name
 
     def in_fortran(self, *, wrapped: bool) -> str:
-        """Its declaration. In a wrapper, text is Fortran's."""
+        """Its declaration. In a wrapper, text and arrays are Fortran's."""
         outer, (_, inner) = self.split()
         if self.type == "Text":
             plain = f"{inner}, intent(in) :: {self.name}(*)"
@@ -70,7 +80,7 @@ class Parameter:
             "": "value :: {}",
             "Out": "intent(out) :: {}",
             "Room": "intent(out) :: {}(*)",
-            "List": "intent(in), optional :: {}(*)",
+            "List": "intent(in), optional" + (", contiguous :: {}(:)" if wrapped else " :: {}(*)"),
         }
         return f"{inner}, {how[outer].format(self.name)}"
 
@@ -142,11 +152,21 @@ def procedure(item: re.Match[str], name: str, indent: str, *, wrapped: bool) -> 
 
 
 def wrapper(item: re.Match[str], inner: str) -> list[str]:
-    """A function that converts text on its way to and from C."""
+    """A function that converts text on its way to and from C, and checks the lengths of arrays."""
     given = parameters(item)
     lines = procedure(item, item["function"], "  ", wrapped=True)
     texts = [it.name for it in given if it.gives_text()]
     lines += [f"    type(c_ptr) :: {it}_in_c" for it in texts]
+    lists = [it.name for it in given if it.type.startswith("List")]
+    give_up = "    if (status /= FFTSMITH_OK) return"
+    if "inputs" in lists:
+        counts = item["function"].rsplit("_", 1)[0] + "_counts"
+        lines += ["    integer(c_int) :: input_count, output_count"]
+        lines += [f"    status = {counts}(plan, input_count, output_count)", give_up]
+    for it in lists:
+        check = f'fftsmith_check_length("{it}", size({it}), {LENGTHS[it]})'
+        lines += [f"    if (present({it})) then", f"      status = {check}"]
+        lines += ["  " + give_up, "    end if"]
     arguments = [
         f"trim({it.name}) // c_null_char"
         if it.type == "Text"
@@ -168,8 +188,10 @@ def fortran_module() -> str:
             declarations += [f"  integer(c_int), parameter, public :: {name} = {item['value']}"]
             continue
         name = item["function"]
-        texts = [it for it in parameters(item) if it.type == "Text" or it.gives_text()]
-        inner = f"c_{name}" if texts or item["result"] != "Status" else name
+        converted = any(
+            it.type.startswith(("Text", "List")) or it.gives_text() for it in parameters(item)
+        )
+        inner = f"c_{name}" if converted or item["result"] != "Status" else name
         declarations += ["", f"  public :: {name}", "  interface"]
         declarations += procedure(item, inner, "    ", wrapped=False)
         declarations += ["    end function", "  end interface"]

@@ -31,11 +31,12 @@ drop_in() {
         -Wl,--whole-archive "$built/libfftsmith_dropins.a" -Wl,--no-whole-archive \
         -Wl,--disable-new-dtags,-rpath,'$ORIGIN/..' -L"$prefix/lib" -lfftsmith -lpthread -ldl
     install -D "$scratch/$name" "$prefix/lib/fftsmith/$name"
+    ln -sf "$name" "$prefix/lib/fftsmith/${name%.*}"
 }
 
 drop_in librocfft.so.0 'rocfft_*' ''
 drop_in libhipfft.so.0 'hipfft*' ''
 # Programs ask for cuFFT's symbols by the version that is its name.
-drop_in libcufft.so.12 'cufft*' libcufft.so.12
 drop_in libcufft.so.11 'cufft*' libcufft.so.11 \
     -Wl,--defsym=cufftGetVersion=elevenGetVersion,--defsym=cufftGetProperty=elevenGetProperty
+drop_in libcufft.so.12 'cufft*' libcufft.so.12

@@ -68,8 +68,8 @@ pub fn is_current(device: &Device) -> Result<bool, Error> {
 /// Whether some bytes are the device's, rather than the host's. Another GPU's are an error.
 pub fn is_on(device: &Device, address: usize, bytes: usize) -> Result<bool, Error> {
     let device = device.context.device;
-    // SAFETY: the memory is not used.
     let check = |is_known| {
+        // SAFETY: the memory is not used.
         if is_known { unsafe { device.borrow(address, bytes) }.map(|_| true) } else { Ok(false) }
     };
     device.has_memory(address).and_then(check).map_err(Error::device)

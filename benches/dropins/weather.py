@@ -1,4 +1,4 @@
-"""Times the planning of a weather model's transforms through hipFFT, beside hipRTC on an empty kernel.
+"""Times the planning of a weather model's transforms through hipFFT, beside an empty kernel.
 
     weather.py PREFIX LIBHIPRTC
 
@@ -50,9 +50,8 @@ def main(prefix: str, hiprtc: str) -> None:
             took = float(
                 subprocess.check_output([sys.executable, __file__, prefix], env=environment)
             )
-            print(
-                f"{2 * len(LENGTHS)} plans with {state}: {took:.2f} s, {took / unit:.1f} of hipRTC's"
-            )
+            share = f"{took / unit:.1f} of hipRTC's time"
+            print(f"{2 * len(LENGTHS)} plans with {state}: {took:.2f} s, {share}")
 
 
 if __name__ == "__main__":

@@ -43,9 +43,8 @@ def main(command: str) -> None:
             seconds = moved / MEMORY_BYTES_PER_SECOND + sent / NETWORK_BYTES_PER_SECOND
             ms = 1e3 * (seconds + messages * SECONDS_PER_MESSAGE)
             grid = "{} × {}".format(*report["grid"])
-            print(
-                f"| {ranks} | {grid} | {len(exchanges)} | {sent / 1e6:.0f} | {messages} | {ms:.0f} |"
-            )
+            cells = [ranks, grid, len(exchanges), round(sent / 1e6), messages, round(ms)]
+            print("|", " | ".join(map(str, cells)), "|")
 
 
 if __name__ == "__main__":

@@ -25,6 +25,18 @@ module fftsmith
     end function
   end interface
 
+  public :: fftsmith_check_length
+  interface
+    function c_fftsmith_check_length(name, length, needed) bind(c, name="fftsmith_check_length") &
+        result(status)
+      import
+      character(kind=c_char), intent(in) :: name(*)
+      integer(c_int), value :: length
+      integer(c_int), value :: needed
+      integer(c_int) :: status
+    end function
+  end interface
+
   public :: fftsmith_version
   interface
     function c_fftsmith_version() bind(c, name="fftsmith_version") result(status)
@@ -206,7 +218,7 @@ module fftsmith
 
   public :: fftsmith_plan_transform
   interface
-    function fftsmith_plan_transform(device, kind, precision, rank, lengths, batch, &
+    function c_fftsmith_plan_transform(device, kind, precision, rank, lengths, batch, &
         input_strides, output_strides, scale, flags, plan) &
         bind(c, name="fftsmith_plan_transform") result(status)
       import
@@ -487,6 +499,18 @@ module fftsmith
     end function
   end interface
 
+  public :: fftsmith_plan_counts
+  interface
+    function fftsmith_plan_counts(plan, inputs, outputs) bind(c, name="fftsmith_plan_counts") &
+        result(status)
+      import
+      type(c_ptr), value :: plan
+      integer(c_int), intent(out) :: inputs
+      integer(c_int), intent(out) :: outputs
+      integer(c_int) :: status
+    end function
+  end interface
+
   public :: fftsmith_plan_workspace_size
   interface
     function fftsmith_plan_workspace_size(plan, size) &
@@ -500,7 +524,7 @@ module fftsmith
 
   public :: fftsmith_plan_enqueue
   interface
-    function fftsmith_plan_enqueue(plan, inputs, outputs, stream, workspace, workspace_size) &
+    function c_fftsmith_plan_enqueue(plan, inputs, outputs, stream, workspace, workspace_size) &
         bind(c, name="fftsmith_plan_enqueue") result(status)
       import
       type(c_ptr), value :: plan
@@ -515,7 +539,7 @@ module fftsmith
 
   public :: fftsmith_plan_run
   interface
-    function fftsmith_plan_run(plan, inputs, outputs) bind(c, name="fftsmith_plan_run") &
+    function c_fftsmith_plan_run(plan, inputs, outputs) bind(c, name="fftsmith_plan_run") &
         result(status)
       import
       type(c_ptr), value :: plan
@@ -604,6 +628,18 @@ module fftsmith
     end function
   end interface
 
+  public :: fftsmith_mpi_plan_counts
+  interface
+    function fftsmith_mpi_plan_counts(plan, inputs, outputs) &
+        bind(c, name="fftsmith_mpi_plan_counts") result(status)
+      import
+      type(c_ptr), value :: plan
+      integer(c_int), intent(out) :: inputs
+      integer(c_int), intent(out) :: outputs
+      integer(c_int) :: status
+    end function
+  end interface
+
   public :: fftsmith_mpi_plan_exchanges
   interface
     function fftsmith_mpi_plan_exchanges(plan, count) &
@@ -628,8 +664,8 @@ module fftsmith
 
   public :: fftsmith_mpi_plan_run
   interface
-    function fftsmith_mpi_plan_run(plan, inputs, outputs) bind(c, name="fftsmith_mpi_plan_run") &
-        result(status)
+    function c_fftsmith_mpi_plan_run(plan, inputs, outputs) &
+        bind(c, name="fftsmith_mpi_plan_run") result(status)
       import
       type(c_ptr), value :: plan
       type(c_ptr), intent(in), optional :: inputs(*)
@@ -661,6 +697,14 @@ contains
   function fftsmith_error_message() result(status)
     character(:), allocatable :: status
     status = from_c(c_fftsmith_error_message())
+  end function
+
+  function fftsmith_check_length(name, length, needed) result(status)
+    character(*), intent(in) :: name
+    integer(c_int), value :: length
+    integer(c_int), value :: needed
+    integer(c_int) :: status
+    status = c_fftsmith_check_length(trim(name) // c_null_char, length, needed)
   end function
 
   function fftsmith_version() result(status)
@@ -705,6 +749,36 @@ contains
     character(*), intent(in) :: path
     integer(c_int) :: status
     status = c_fftsmith_device_add_pack_file(device, trim(path) // c_null_char)
+  end function
+
+  function fftsmith_plan_transform(device, kind, precision, rank, lengths, batch, input_strides, &
+      output_strides, scale, flags, plan) result(status)
+    type(c_ptr), value :: device
+    integer(c_int), value :: kind
+    integer(c_int), value :: precision
+    integer(c_int), value :: rank
+    integer(c_int64_t), intent(in), optional, contiguous :: lengths(:)
+    integer(c_int64_t), value :: batch
+    integer(c_int64_t), intent(in), optional, contiguous :: input_strides(:)
+    integer(c_int64_t), intent(in), optional, contiguous :: output_strides(:)
+    real(c_double), value :: scale
+    integer(c_int), value :: flags
+    type(c_ptr), intent(out) :: plan
+    integer(c_int) :: status
+    if (present(lengths)) then
+      status = fftsmith_check_length("lengths", size(lengths), rank)
+      if (status /= FFTSMITH_OK) return
+    end if
+    if (present(input_strides)) then
+      status = fftsmith_check_length("input_strides", size(input_strides), rank + 1)
+      if (status /= FFTSMITH_OK) return
+    end if
+    if (present(output_strides)) then
+      status = fftsmith_check_length("output_strides", size(output_strides), rank + 1)
+      if (status /= FFTSMITH_OK) return
+    end if
+    status = c_fftsmith_plan_transform(device, kind, precision, rank, lengths, batch, &
+        input_strides, output_strides, scale, flags, plan)
   end function
 
   function fftsmith_graph_from_json(json, graph) result(status)
@@ -762,10 +836,14 @@ contains
     type(c_ptr), value :: builder
     character(*), intent(in) :: operation
     integer(c_int), value :: count
-    integer(c_int64_t), intent(in), optional :: arguments(*)
+    integer(c_int64_t), intent(in), optional, contiguous :: arguments(:)
     character(*), intent(in) :: options
     integer(c_int64_t), intent(out) :: value
     integer(c_int) :: status
+    if (present(arguments)) then
+      status = fftsmith_check_length("arguments", size(arguments), count)
+      if (status /= FFTSMITH_OK) return
+    end if
     status = c_fftsmith_builder_apply(builder, trim(operation) // c_null_char, count, arguments, &
         trim(options) // c_null_char, value)
   end function
@@ -799,9 +877,17 @@ contains
     type(c_ptr), value :: layouts
     character(*), intent(in) :: name
     integer(c_int), value :: rank
-    integer(c_int64_t), intent(in), optional :: shape(*)
-    integer(c_int64_t), intent(in), optional :: strides(*)
+    integer(c_int64_t), intent(in), optional, contiguous :: shape(:)
+    integer(c_int64_t), intent(in), optional, contiguous :: strides(:)
     integer(c_int) :: status
+    if (present(shape)) then
+      status = fftsmith_check_length("shape", size(shape), rank)
+      if (status /= FFTSMITH_OK) return
+    end if
+    if (present(strides)) then
+      status = fftsmith_check_length("strides", size(strides), rank)
+      if (status /= FFTSMITH_OK) return
+    end if
     status = c_fftsmith_layouts_input(layouts, trim(name) // c_null_char, rank, shape, strides)
   end function
 
@@ -809,9 +895,17 @@ contains
     type(c_ptr), value :: layouts
     character(*), intent(in) :: name
     integer(c_int), value :: rank
-    integer(c_int64_t), intent(in), optional :: shape(*)
-    integer(c_int64_t), intent(in), optional :: strides(*)
+    integer(c_int64_t), intent(in), optional, contiguous :: shape(:)
+    integer(c_int64_t), intent(in), optional, contiguous :: strides(:)
     integer(c_int) :: status
+    if (present(shape)) then
+      status = fftsmith_check_length("shape", size(shape), rank)
+      if (status /= FFTSMITH_OK) return
+    end if
+    if (present(strides)) then
+      status = fftsmith_check_length("strides", size(strides), rank)
+      if (status /= FFTSMITH_OK) return
+    end if
     status = c_fftsmith_layouts_output(layouts, trim(name) // c_null_char, rank, shape, strides)
   end function
 
@@ -819,9 +913,17 @@ contains
     type(c_ptr), value :: layouts
     character(*), intent(in) :: name
     integer(c_int), value :: rank
-    integer(c_int64_t), intent(in), optional :: start(*)
-    integer(c_int64_t), intent(in), optional :: stop(*)
+    integer(c_int64_t), intent(in), optional, contiguous :: start(:)
+    integer(c_int64_t), intent(in), optional, contiguous :: stop(:)
     integer(c_int) :: status
+    if (present(start)) then
+      status = fftsmith_check_length("start", size(start), rank)
+      if (status /= FFTSMITH_OK) return
+    end if
+    if (present(stop)) then
+      status = fftsmith_check_length("stop", size(stop), rank)
+      if (status /= FFTSMITH_OK) return
+    end if
     status = c_fftsmith_layouts_input_box(layouts, trim(name) // c_null_char, rank, start, stop)
   end function
 
@@ -829,11 +931,80 @@ contains
     type(c_ptr), value :: layouts
     character(*), intent(in) :: name
     integer(c_int), value :: rank
-    integer(c_int64_t), intent(in), optional :: start(*)
-    integer(c_int64_t), intent(in), optional :: stop(*)
+    integer(c_int64_t), intent(in), optional, contiguous :: start(:)
+    integer(c_int64_t), intent(in), optional, contiguous :: stop(:)
     integer(c_int) :: status
+    if (present(start)) then
+      status = fftsmith_check_length("start", size(start), rank)
+      if (status /= FFTSMITH_OK) return
+    end if
+    if (present(stop)) then
+      status = fftsmith_check_length("stop", size(stop), rank)
+      if (status /= FFTSMITH_OK) return
+    end if
     status = c_fftsmith_layouts_output_box(layouts, trim(name) // c_null_char, rank, start, &
         stop)
+  end function
+
+  function fftsmith_plan_enqueue(plan, inputs, outputs, stream, workspace, workspace_size) &
+      result(status)
+    type(c_ptr), value :: plan
+    type(c_ptr), intent(in), optional, contiguous :: inputs(:)
+    type(c_ptr), intent(in), optional, contiguous :: outputs(:)
+    type(c_ptr), value :: stream
+    type(c_ptr), value :: workspace
+    integer(c_size_t), value :: workspace_size
+    integer(c_int) :: status
+    integer(c_int) :: input_count, output_count
+    status = fftsmith_plan_counts(plan, input_count, output_count)
+    if (status /= FFTSMITH_OK) return
+    if (present(inputs)) then
+      status = fftsmith_check_length("inputs", size(inputs), input_count)
+      if (status /= FFTSMITH_OK) return
+    end if
+    if (present(outputs)) then
+      status = fftsmith_check_length("outputs", size(outputs), output_count)
+      if (status /= FFTSMITH_OK) return
+    end if
+    status = c_fftsmith_plan_enqueue(plan, inputs, outputs, stream, workspace, workspace_size)
+  end function
+
+  function fftsmith_plan_run(plan, inputs, outputs) result(status)
+    type(c_ptr), value :: plan
+    type(c_ptr), intent(in), optional, contiguous :: inputs(:)
+    type(c_ptr), intent(in), optional, contiguous :: outputs(:)
+    integer(c_int) :: status
+    integer(c_int) :: input_count, output_count
+    status = fftsmith_plan_counts(plan, input_count, output_count)
+    if (status /= FFTSMITH_OK) return
+    if (present(inputs)) then
+      status = fftsmith_check_length("inputs", size(inputs), input_count)
+      if (status /= FFTSMITH_OK) return
+    end if
+    if (present(outputs)) then
+      status = fftsmith_check_length("outputs", size(outputs), output_count)
+      if (status /= FFTSMITH_OK) return
+    end if
+    status = c_fftsmith_plan_run(plan, inputs, outputs)
+  end function
+
+  function fftsmith_mpi_plan_run(plan, inputs, outputs) result(status)
+    type(c_ptr), value :: plan
+    type(c_ptr), intent(in), optional, contiguous :: inputs(:)
+    type(c_ptr), intent(in), optional, contiguous :: outputs(:)
+    integer(c_int) :: status
+    integer(c_int) :: input_count, output_count
+    status = fftsmith_mpi_plan_counts(plan, input_count, output_count)
+    if (status /= FFTSMITH_OK) return
+    if (present(inputs)) then
+      status = fftsmith_check_length("inputs", size(inputs), input_count)
+      if (status /= FFTSMITH_OK) return
+    end if
+    if (present(outputs)) then
+      status = fftsmith_check_length("outputs", size(outputs), output_count)
+      if (status /= FFTSMITH_OK) return
+    end if
+    status = c_fftsmith_mpi_plan_run(plan, inputs, outputs)
   end function
 
   function from_c(start) result(text)

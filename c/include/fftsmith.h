@@ -41,7 +41,8 @@ typedef struct fftsmith_plan fftsmith_plan;
 typedef struct fftsmith_mpi_plan fftsmith_mpi_plan;
 
 // -------------------------------------------------------------------------------------------------
-// Errors. Every function but the two here returns a status, and leaves a message if it fails.
+// Errors. Every function that does not give text returns a status, and leaves a message if it
+// fails.
 
 // The call did what was asked.
 #define FFTSMITH_OK 0
@@ -69,6 +70,10 @@ typedef struct fftsmith_mpi_plan fftsmith_mpi_plan;
 
 // Why this thread's latest failed call failed. The text lasts until its next failure.
 const char *fftsmith_error_message(void);
+
+// Fails as the functions here do, unless an array is long enough. It is for languages whose arrays
+// know their lengths, such as Fortran.
+fftsmith_status fftsmith_check_length(const char *name, int length, int needed);
 
 // The library's version, such as "0.1.0".
 const char *fftsmith_version(void);
@@ -179,7 +184,8 @@ fftsmith_status fftsmith_synchronize(fftsmith_device *device, void *stream);
 // Plans `batch` transforms of `rank` axes, 1 to 6, whose results are multiplied by `scale`.
 //
 // The lengths go from the slowest axis to the fastest. Each array of strides has rank + 1 entries,
-// in elements, the first of which leads from one transform to the next. Null means dense.
+// in elements, the first of which leads from one transform to the next. Null means dense. With a
+// batch of 0, a call does nothing.
 fftsmith_status fftsmith_plan_transform(fftsmith_device *device, int kind, int precision,
     int rank, const int64_t *lengths, int64_t batch, const int64_t *input_strides,
     const int64_t *output_strides, double scale, int flags, fftsmith_plan **plan);
@@ -204,9 +210,9 @@ fftsmith_status fftsmith_graph_hash(fftsmith_graph *graph, const char **hash);
 fftsmith_status fftsmith_graph_destroy(fftsmith_graph *graph);
 
 // -------------------------------------------------------------------------------------------------
-// Building a graph by calls. Types, operations and options have their names in plan files. Shapes
-// and types are checked by fftsmith_builder_build, whose messages call a value by its operation and
-// its place in the order of the calls, as in `mul #3`.
+// Building a graph by calls. Types, operations and options have their names in plan files. All of
+// those, and shapes, are checked by fftsmith_builder_build, whose messages call a value by its
+// operation and its place in the order of the calls, as in `mul #3`.
 
 // Starts a graph. Its name shows in profilers and messages.
 fftsmith_status fftsmith_builder_create(const char *name, fftsmith_builder **builder);
@@ -284,6 +290,9 @@ fftsmith_status fftsmith_layouts_destroy(fftsmith_layouts *layouts);
 fftsmith_status fftsmith_plan_create(fftsmith_device *device, fftsmith_graph *graph,
     fftsmith_layouts *layouts, fftsmith_plan **plan);
 
+// Gives the numbers of its inputs and of its outputs.
+fftsmith_status fftsmith_plan_counts(fftsmith_plan *plan, int *inputs, int *outputs);
+
 // Gives the bytes of workspace that a call needs, which are often 0.
 fftsmith_status fftsmith_plan_workspace_size(fftsmith_plan *plan, size_t *size);
 
@@ -333,6 +342,9 @@ fftsmith_status fftsmith_mpi_plan_input_box(fftsmith_mpi_plan *plan, int index, 
 fftsmith_status fftsmith_mpi_plan_output_box(fftsmith_mpi_plan *plan, int index, int64_t *start,
     int64_t *stop);
 
+// Gives the numbers of its inputs and of its outputs.
+fftsmith_status fftsmith_mpi_plan_counts(fftsmith_mpi_plan *plan, int *inputs, int *outputs);
+
 // Gives the rounds of communication in a call.
 fftsmith_status fftsmith_mpi_plan_exchanges(fftsmith_mpi_plan *plan, int *count);
 
@@ -340,7 +352,7 @@ fftsmith_status fftsmith_mpi_plan_exchanges(fftsmith_mpi_plan *plan, int *count)
 fftsmith_status fftsmith_mpi_plan_bytes_sent(fftsmith_mpi_plan *plan, size_t *size);
 
 // Makes a call after the work on the default stream, and waits for it. Each array may be the
-// device's or the host's, and outputs overlap nothing.
+// device's or the host's. An input that an output overlaps is copied first.
 fftsmith_status fftsmith_mpi_plan_run(fftsmith_mpi_plan *plan, const void *const *inputs,
     void *const *outputs);
 

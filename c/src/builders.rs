@@ -1,5 +1,5 @@
-//! Building a graph by calls. Types, operations and options have their names in plan files. Shapes
-//! and types are checked by fftsmith_builder_build, whose messages call a value by its operation
+//! Building a graph by calls. Types, operations and options have their names in plan files. All
+//! of those, and shapes, are checked by fftsmith_builder_build, whose messages call a value by its operation
 //! and its place in the order of the calls, as in `mul #3`.
 
 use std::ffi::c_int;

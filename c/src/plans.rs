@@ -3,6 +3,8 @@
 //! An input that is updated, or replaced in place, has the same pointer as its output. Outputs
 //! overlap nothing else. Any number of threads may use a plan at once.
 
+use std::ffi::c_int;
+
 use fftsmith::__private::{Addressed, with_stack};
 use smallvec::SmallVec;
 
@@ -43,6 +45,11 @@ pub fn addresses(
         .collect())
 }
 
+pub fn counts(graph: &fftsmith::Graph, inputs: &Out<c_int>, outputs: &Out<c_int>) -> Outcome {
+    inputs.set("inputs", graph.inputs().len() as c_int)?;
+    outputs.set("outputs", graph.outputs().len() as c_int)
+}
+
 /// Compiles and loads a graph. The layouts may be null if it has no named extents.
 #[unsafe(no_mangle)]
 extern "C" fn fftsmith_plan_create(
@@ -61,6 +68,16 @@ extern "C" fn fftsmith_plan_create(
             Ok(Plan { device, call })
         })
     })
+}
+
+/// Gives the numbers of its inputs and of its outputs.
+#[unsafe(no_mangle)]
+extern "C" fn fftsmith_plan_counts(
+    plan: Handle<Plan>,
+    inputs: Out<c_int>,
+    outputs: Out<c_int>,
+) -> Status {
+    guard(|| counts(plan.get()?.call.plan().graph(), &inputs, &outputs))
 }
 
 /// Gives the bytes of workspace that a call needs, which are often 0.

@@ -13,7 +13,7 @@ use crate::devices::Device;
 use crate::graphs::Graph;
 use crate::handles::{Handle, Object};
 use crate::layouts::Layouts;
-use crate::plans::addresses;
+use crate::plans::{addresses, counts};
 use crate::status::{
     FFTSMITH_BAD_INPUT, FFTSMITH_FAILED, Failure, Outcome, Status, bad_input, guard,
 };
@@ -125,15 +125,10 @@ extern "C" fn fftsmith_mpi_plan_create(
     communicator: c_int,
     plan: Out<Handle<MpiPlan>>,
 ) -> Status {
-    // SAFETY: the caller vouches for the communicator.
     guard(|| {
-        create(
-            &device,
-            &graph,
-            &layouts,
-            Box::new(unsafe { Mpi::from_fortran(communicator) }?),
-            &plan,
-        )
+        // SAFETY: the caller vouches for the communicator.
+        let exchange = unsafe { Mpi::from_fortran(communicator) }?;
+        create(&device, &graph, &layouts, Box::new(exchange), &plan)
     })
 }
 
@@ -192,6 +187,16 @@ extern "C" fn fftsmith_mpi_plan_output_box(
     guard(|| give(lock(&plan.get()?.0).output_boxes(), index, &start, &stop))
 }
 
+/// Gives the numbers of its inputs and of its outputs.
+#[unsafe(no_mangle)]
+extern "C" fn fftsmith_mpi_plan_counts(
+    plan: Handle<MpiPlan>,
+    inputs: Out<c_int>,
+    outputs: Out<c_int>,
+) -> Status {
+    guard(|| counts(lock(&plan.get()?.0).graph(), &inputs, &outputs))
+}
+
 /// Gives the rounds of communication in a call.
 #[unsafe(no_mangle)]
 extern "C" fn fftsmith_mpi_plan_exchanges(plan: Handle<MpiPlan>, count: Out<c_int>) -> Status {
@@ -205,7 +210,7 @@ extern "C" fn fftsmith_mpi_plan_bytes_sent(plan: Handle<MpiPlan>, size: Out<usiz
 }
 
 /// Makes a call after the work on the default stream, and waits for it. Each array may be the
-/// device's or the host's, and outputs overlap nothing.
+/// device's or the host's. An input that an output overlaps is copied first.
 #[unsafe(no_mangle)]
 extern "C" fn fftsmith_mpi_plan_run(
     plan: Handle<MpiPlan>,

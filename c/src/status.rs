@@ -1,10 +1,12 @@
-//! Errors. Every function but the two here returns a status, and leaves a message if it fails.
+//! Errors. Every function that does not give text returns a status, and leaves a message if it fails.
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_int};
 use std::panic::{self, AssertUnwindSafe};
 
 use fftsmith::{CompileError, Error, GraphError, PackError};
+
+use crate::arguments::Text;
 
 pub type Status = c_int;
 
@@ -45,7 +47,13 @@ impl From<Error> for Failure {
             _ if error.is_bad_input() => FFTSMITH_BAD_INPUT,
             _ => FFTSMITH_FAILED,
         };
-        Self { status, message: error.to_string() }
+        let message = match error {
+            Error::Unbound { extent, .. } => {
+                format!("the extent `{extent}` has no value; give it with fftsmith_layouts_extent")
+            }
+            error => error.to_string(),
+        };
+        Self { status, message }
     }
 }
 
@@ -87,6 +95,19 @@ pub fn guard(body: impl FnOnce() -> Outcome) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn fftsmith_error_message() -> *const c_char {
     MESSAGE.try_with(|it| it.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// Fails as the functions here do, unless an array is long enough. It is for languages whose arrays
+/// know their lengths, such as Fortran.
+#[unsafe(no_mangle)]
+extern "C" fn fftsmith_check_length(name: Text, length: c_int, needed: c_int) -> Status {
+    guard(|| match length < needed {
+        true => Err(bad_input(format!(
+            "`{}` needs {needed} entries, and has {length}",
+            name.get("name")?
+        ))),
+        false => Ok(()),
+    })
 }
 
 /// The library's version, such as "0.1.0".

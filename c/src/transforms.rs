@@ -198,7 +198,8 @@ impl Transform {
 /// Plans `batch` transforms of `rank` axes, 1 to 6, whose results are multiplied by `scale`.
 ///
 /// The lengths go from the slowest axis to the fastest. Each array of strides has rank + 1 entries,
-/// in elements, the first of which leads from one transform to the next. Null means dense.
+/// in elements, the first of which leads from one transform to the next. Null means dense. With a batch
+/// of 0, a call does nothing.
 #[unsafe(no_mangle)]
 extern "C" fn fftsmith_plan_transform(
     device: Handle<Device>,
@@ -223,7 +224,12 @@ extern "C" fn fftsmith_plan_transform(
                     [input_strides.optional(rank + 1), output_strides.optional(rank + 1)],
                 )
             };
-            if lengths.is_empty() || lengths.iter().any(|&it| it < 1) {
+            if rank == 0 || !scale.is_finite() {
+                return Err(bad_input(format!(
+                    "`rank` must be from 1 to 6 and `scale` finite, not {rank} and {scale}"
+                )));
+            }
+            if lengths.iter().any(|&it| it < 1) {
                 return Err(bad_input(format!(
                     "a transform needs lengths of at least 1, not {lengths:?}"
                 )));
@@ -252,7 +258,7 @@ extern "C" fn fftsmith_plan_transform(
                     side(FFTSMITH_REAL_BACKWARD, FFTSMITH_PLANAR_OUTPUT)?,
                 ],
             };
-            let (graph, layouts) = (transform.graph()?, transform.layouts(strides)?);
+            let (layouts, graph) = (transform.layouts(strides)?, transform.graph()?);
             let plan = match flags & FFTSMITH_SHARE_KERNELS {
                 0 => fftsmith::Plan::new(&device, &graph)?,
                 _ => sharing_plan(&device, &graph),

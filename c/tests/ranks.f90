@@ -26,6 +26,7 @@ program ranks
       '"nodes": [{"name": "y", "op": "fft", "args": ["x"], "axes": [0, 1]}]}', graph))
   call check(fftsmith_layouts_create(layouts))
   call check(fftsmith_layouts_extent(layouts, "n", n))
+  if (fftsmith_layouts_input_box(layouts, "x", 2, start(1:1), stop) == FFTSMITH_OK) error stop "too short"
   call check(fftsmith_layouts_input_box(layouts, "x", 2, start, stop))
   if (fftsmith_mpi_plan_create(device, merge(c_null_ptr, graph, rank == 1), layouts, &
       MPI_COMM_WORLD, plan) == FFTSMITH_OK) error stop "one rank had no graph"

@@ -49,7 +49,7 @@ class Script:
         return self.api.XtMakePlanMany(self.blank(), 1, n, *layout, one, self.size, arithmetic)
 
 
-# Each mistake or odd call, with hipFFT's status as its source gives it, or None where that is undefined.
+# Each odd call, with hipFFT's status as its source gives it, or None where that is undefined.
 CALLS = {
     "api.Plan1d(s.new(), 0, C2C, 1)": 12,
     "api.Plan1d(s.new(), -4, C2C, 1)": 8,

@@ -73,7 +73,7 @@ pub fn explain(job: &TargetArguments, ranks: usize, json: bool) -> Result<(), Er
     }
     let name = graph.name().escape_debug();
     let mut text = format!(
-        "`{name}` for {} on {ranks} ranks, as a grid of {rows} × {columns}\n\nRank 0 holds:\n",
+        "`{name}` for {} on a grid of {rows} × {columns} ranks\n\nRank 0 holds:\n",
         job.target
     );
     // Writing to a string cannot fail.

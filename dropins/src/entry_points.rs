@@ -76,8 +76,8 @@ pub fn advanced<D: Dialect, T: Copy + Into<i64>>(
     batch: T,
 ) -> Outcome<Request> {
     require((1..=3).contains(&rank), D::bad_rank(rank), "the rank is not 1, 2 or 3")?;
-    // SAFETY: each array has an entry for each axis.
     let read = |list: &List<T>| {
+        // SAFETY: each array has an entry for each axis.
         unsafe { list.get(rank as usize) }.map(|it| Vec::from_iter(it.iter().map(|&it| it.into())))
     };
     let lengths = read(lengths).ok_or_else(|| Fault::new(Cause::Value, "the lengths are null"))?;

@@ -27,7 +27,9 @@ pub enum Error {
         is_bad_input: bool,
     },
     /// This rank has another graph than rank 0, other extents, or boxes for other arrays.
-    #[error("the ranks 0 and {0} disagree on the graph, its shapes, or which arrays have boxes")]
+    #[error(
+        "the ranks 0 and {0} disagree on the graph, its constants or shapes, or which arrays have boxes"
+    )]
     Disagreement(usize),
     /// MPI is missing or has failed, or the application's exchange has.
     #[error("cannot communicate: {0}")]

@@ -42,8 +42,8 @@ struct Functions {
 
 impl Functions {
     fn find() -> Result<Self, Error> {
-        // SAFETY: with this flag nothing is loaded, so no initializer runs.
         let loaded = NAMES.iter().filter_map(|name| {
+            // SAFETY: with this flag nothing is loaded, so no initializer runs.
             unsafe { Library::open(Some(*name), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
         });
         let mut found = [Library::this()]
@@ -175,9 +175,8 @@ impl Mpi {
         let ask = |name| {
             let mut answer = 0;
             // SAFETY: the caller vouches for the communicator, and the function writes one integer.
-            functions
-                .check(unsafe { functions.get::<Query>(name)?(original, &mut answer) })
-                .map_err(Error::Exchange)?;
+            let code = unsafe { functions.get::<Query>(name)?(original, &mut answer) };
+            functions.check(code).map_err(Error::Exchange)?;
             Ok::<_, Error>(answer as usize)
         };
         if ask("MPI_Comm_test_inter")? != 0 {
@@ -194,9 +193,8 @@ impl Mpi {
             0,
         );
         // SAFETY: the caller vouches for the communicator, and the function writes one handle.
-        functions
-            .check(unsafe { duplicate(original, &mut communicator) })
-            .map_err(Error::Exchange)?;
+        let code = unsafe { duplicate(original, &mut communicator) };
+        functions.check(code).map_err(Error::Exchange)?;
         Ok(Self {
             functions,
             communicator,
@@ -259,8 +257,8 @@ impl Exchange for Mpi {
 
     fn wait(&mut self) -> Result<(), String> {
         let mut requests = self.batches.pop_front().into_iter().flatten();
-        // SAFETY: each request is live, and no library's status is larger than this.
         requests.try_for_each(|mut request| {
+            // SAFETY: each request is live, and no library's status is larger than this.
             self.functions.check(unsafe { (self.wait)(&mut request, &mut [0; 8]) })
         })
     }

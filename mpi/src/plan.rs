@@ -23,7 +23,7 @@ pub struct Plan {
     graph: Graph,
     schedule: Schedule,
     loaded: Option<Loaded>,
-    /// For each array that has come from the host, its copy on the GPU and the address of that.
+    /// For each array that has needed one, its copy on the device and the address of that.
     copies: Vec<Option<(Buffer<u8>, usize)>>,
 }
 
@@ -168,7 +168,8 @@ impl Plan {
         self.ports().zip(arrays).map(address).collect()
     }
 
-    /// Puts copies on the GPU in the place of the host's arrays. It gives the outputs among them,
+    /// Puts copies on the device in the place of the host's arrays, and of inputs that an output
+    /// overlaps. It gives the outputs among them,
     /// each with its address on the host, that of its copy, and its size.
     unsafe fn bring(&mut self, addresses: &mut [usize]) -> Result<Vec<[usize; 3]>, Error> {
         let sizes = Vec::from_iter(
@@ -185,24 +186,30 @@ impl Plan {
                     && given[other] < address.saturating_add(bytes)
                     && *address < given[other].saturating_add(sizes[other])
             };
-            if *address == 0 || index >= inputs.len() && (0..index).any(meets) {
-                return Err(Error::Argument(format!(
-                    "array {index} of the call is null, or is an output that overlaps another"
-                )));
+            let (is_input, is_scalar) =
+                (index < inputs.len(), inputs.get(index).is_some_and(|it| it.shape().is_empty()));
+            if *address == 0 || !is_input && (inputs.len()..index).any(meets) {
+                let name =
+                    inputs.iter().chain(self.graph.outputs()).nth(index).map_or("", Port::name);
+                let fault = if *address == 0 { "is null" } else { "overlaps another output" };
+                return Err(Error::Argument(format!("`{}` {fault}", name.escape_debug())));
             }
-            let is_scalar = inputs.get(index).is_some_and(|it| it.shape().is_empty());
-            if private::is_on(device, *address, bytes)? || is_scalar {
+            let is_here = is_scalar || private::is_on(device, *address, bytes)?;
+            let is_overwritten = is_input && (inputs.len()..sizes.len()).any(meets);
+            if is_here && !is_overwritten {
                 continue;
             }
+            if is_scalar {
+                return Err(Error::Argument("an output overlaps a scalar".into()));
+            }
+            let route = if is_here { Route::Within } else { Route::ToDevice };
             let copy = match &mut self.copies[index] {
                 Some(known) => known.1,
                 missing => missing.insert(private::allocate(device, bytes)?).1,
             };
-            match index < inputs.len() {
+            match is_input {
                 // SAFETY: the caller vouches for the array, and the copy has its size.
-                true => unsafe {
-                    private::queue_copy(stream, Route::ToDevice, copy, *address, bytes)?
-                },
+                true => unsafe { private::queue_copy(stream, route, copy, *address, bytes)? },
                 false => results.push([*address, copy, bytes]),
             }
             *address = copy;
@@ -225,11 +232,20 @@ impl Plan {
             brought.map_or_else(|error| (Default::default(), Err(error)), |it| (it, Ok(())));
         let (inputs, outputs) = addresses.split_at(self.graph.inputs().len().min(addresses.len()));
         let loaded = self.loaded.as_ref().expect("the plan is loaded");
+        let mut hasher = DefaultHasher::new();
+        for (port, &address) in
+            self.graph.inputs().iter().zip(inputs).filter(|it| it.0.shape().is_empty())
+        {
+            let start = std::ptr::with_exposed_provenance::<u8>(address);
+            // SAFETY: the caller vouches for the scalar.
+            unsafe { std::slice::from_raw_parts(start, port.dtype().size()) }.hash(&mut hasher);
+        }
         let call = Call {
             exchange: &mut *self.exchange,
             schedule: &self.schedule,
             loaded,
             arrays: [inputs, outputs],
+            token: hasher.finish() | 1,
             outcome,
         };
         // SAFETY: the arrays are now the device's, and each copy has the size of its original.

@@ -1,7 +1,7 @@
 //! One call on one rank: its stages, and the rounds of messages between them.
 //!
 //! A rank that has failed goes on sending and receiving, from spare memory, so that no other waits
-//! for it. Each round ends with one byte for each peer that says whether the sender's data is good.
+//! for it. Each round ends with a token for each peer, which is 0 if the sender has failed.
 
 use std::collections::BTreeSet;
 
@@ -18,6 +18,8 @@ pub(crate) struct Call<'a> {
     pub(crate) loaded: &'a Loaded,
     /// The addresses of the inputs and of the outputs, unless the call has failed from the start.
     pub(crate) arrays: [&'a [usize]; 2],
+    /// A hash of the scalars, which is never 0.
+    pub(crate) token: u64,
     pub(crate) outcome: Result<(), Error>,
 }
 
@@ -105,7 +107,7 @@ impl Call<'_> {
             (message, Transfer::new(message.peer, is_send, address, message.bytes))
         }));
         let peers = BTreeSet::from_iter(messages.iter().map(|it| (it.1.is_send, it.1.peer)));
-        let mut flags = vec![0_u8; peers.len()];
+        let mut tokens = vec![0_u64; peers.len()];
 
         // SAFETY: the caller vouches for the arrays. All memory lives until its batch has been waited for.
         unsafe {
@@ -137,13 +139,13 @@ impl Call<'_> {
                     .start(&Vec::from_iter(messages.iter().filter_map(|it| it.1.chunk(at))))?;
                 finish(self, if is_staged { at } else { 0 })?;
             }
-            flags.fill(self.outcome.is_err().into());
-            let start = flags.as_mut_ptr().expose_provenance();
+            tokens.fill(if self.outcome.is_ok() { self.token } else { 0 });
+            let start = tokens.as_mut_ptr().expose_provenance();
             self.exchange.start(&Vec::from_iter(
                 peers
                     .iter()
-                    .zip(start..)
-                    .map(|(&(is_send, peer), address)| Transfer::new(peer, is_send, address, 1)),
+                    .zip((start..).step_by(8))
+                    .map(|(&(is_send, peer), address)| Transfer::new(peer, is_send, address, 8)),
             ))?;
 
             let own =
@@ -157,11 +159,15 @@ impl Call<'_> {
             finish(self, chunks)?;
         }
         self.exchange.wait()?;
-        if let (Ok(()), Some((&(_, rank), _))) =
-            (&self.outcome, peers.iter().zip(flags).find(|it| it.1 != 0))
-        {
+        let odd = peers.iter().zip(tokens).find(|(peer, token)| !peer.0 && *token != self.token);
+        if let (Ok(()), Some((&(_, rank), token))) = (&self.outcome, odd) {
             let message = "its part of the call, or one that it depends on, went wrong".into();
-            self.outcome = Err(Error::Peer { rank, message, is_bad_input: false });
+            self.outcome = Err(match token {
+                0 => Error::Peer { rank, message, is_bad_input: false },
+                _ => Error::Argument(format!(
+                    "this rank and rank {rank} pass different values for a scalar"
+                )),
+            });
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ pub enum Error {
         /// Its name.
         name: String,
         /// What is wrong.
-        fault: &'static str,
+        fault: String,
     },
     /// The boxes of an array neither tile it nor are whole on every rank.
     #[error("the boxes of `{}` do not tile it: {fault}", name.escape_debug())]

@@ -57,7 +57,7 @@ impl Grid {
     fn new(extents: [usize; 2], given: &GivenBoxes) -> Self {
         let mut grid = Self { extents, cuts: HashMap::new() };
         for (boxes, dimension) in given.all().flat_map(|it| [(it, 0), (it, 1)]) {
-            for axis in 0..boxes[0].len() {
+            for (axis, _) in boxes[0].iter().enumerate() {
                 let ranges =
                     Vec::from_iter(grid.line(0, dimension).map(|rank| boxes[rank][axis].clone()));
                 let runs = ranges.chunk_by(|a, b| a.len() == b.len()).count();

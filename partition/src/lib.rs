@@ -84,15 +84,17 @@ pub fn with_extents(graph: &Graph, extents: &[(String, usize)]) -> Result<Graph,
     let mut values = vec![None; names.len()];
     for (name, value) in extents {
         let fault = |fault| Error::Extent { name: name.clone(), fault };
-        let position =
-            names.iter().position(|it| it == name).ok_or_else(|| fault("is not the graph's"))?;
+        let position = names
+            .iter()
+            .position(|it| it == name)
+            .ok_or_else(|| fault(format!("is not among the graph's, which are {names:?}")))?;
         if values[position].replace(*value as u64).is_some() {
-            return Err(fault("is given twice"));
+            return Err(fault("is given twice".into()));
         }
     }
     match values.iter().position(Option::is_none) {
         Some(position) => {
-            Err(Error::Extent { name: names[position].clone(), fault: "has no value" })
+            Err(Error::Extent { name: names[position].clone(), fault: "has no value".into() })
         }
         None => Ok(model::specialise(graph, &values)?),
     }

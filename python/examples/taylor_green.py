@@ -102,9 +102,8 @@ def main() -> None:
 
     times = step * np.arange(1, count + 1)
     print(f"{rate_plan.exchanges} exchanges and {rate_plan.bytes_sent} bytes for each rate")
-    print(
-        f"the dissipation peaks at {dissipation.max():.5f}, at time {times[dissipation.argmax()]:.2f}"
-    )
+    peak = dissipation.argmax()
+    print(f"the dissipation peaks at {dissipation[peak]:.5f}, at time {times[peak]:.2f}")
     if options.plot:
         plot(options.plot, times, dissipation, f"Taylor-Green vortex, Re = 1600, {n}³ points")
     if options.check:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -36,13 +37,33 @@ def _ends(
         start, stop, _ = part.indices(extent)
         return start, max(start, stop)
 
-    def of(box: _Box, shape: list[int]) -> _Ends:
+    def of(box: tuple[Any, ...], shape: list[int]) -> _Ends:
+        if Ellipsis in box:
+            at = box.index(Ellipsis)
+            box = (*box[:at], *[slice(None)] * (len(shape) - len(box) + 1), *box[at + 1 :])
         if len(box) > len(shape):
             raise ValueError(f"the box {box} of {role} has more axes than the shape {shape}")
         whole = [slice(None)] * (len(shape) - len(box))
         return [along(part, n) for part, n in zip([*box, *whole], shape, strict=True)]
 
     return [None if box is None else of(box, it) for box, it in zip(boxes, shapes, strict=True)]
+
+
+def _kernel_of(function: Callable[..., Any], count: int) -> Kernel:
+    """A kernel that passes a function so many arguments, and leaves the rest their defaults."""
+    if isinstance(function, Kernel):
+        return function
+
+    def call(*arrays: Any) -> Any:
+        return function(*arrays)
+
+    signature = inspect.signature(function)
+    names = [*signature.bind(*range(count)).arguments]
+    names = names if len(names) == count else [f"x{it}" for it in range(count)]
+    parameters = [inspect.Parameter(it, inspect.Parameter.POSITIONAL_ONLY) for it in names]
+    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    call.__name__ = getattr(function, "__name__", "plan")
+    return kernel(call)
 
 
 def _boxes(ends: list[_Ends]) -> list[_Box]:
@@ -95,7 +116,9 @@ class Plan:
             raise TypeError(f"`comm` must be a communicator of mpi4py, not a {type(comm).__name__}")
         request, failure = None, None
         try:
-            traced = function if isinstance(function, Kernel) else kernel(function)
+            if not all(isinstance(it, tuple | list) and len(it) == 2 for it in inputs):
+                raise TypeError("`inputs` is a list of (shape, dtype); a scalar's shape is ()")
+            traced = _kernel_of(function, len(inputs))
             shapes = [[operator.index(n) for n in np.reshape(it, -1)] for it, _ in inputs]
             dtypes = [dtype_name(it) for _, it in inputs]
             args, options = traced._bind(tuple(map(Form, dtypes, shapes)), {})
@@ -123,15 +146,15 @@ class Plan:
             None if it else dtype for it, dtype in zip(shapes, dtypes, strict=True)
         ]
         self._constants = [
-            np.frombuffer(it.to_bytes(), it.dtype).reshape(it.shape)[(*box, ...)].copy()
+            np.array(np.frombuffer(it.to_bytes(), it.dtype).reshape(it.shape)[box], order="C")
             for it, box in zip(constants, _boxes(ends[len(shapes) :]), strict=True)
         ]
 
     def __call__(self, *arrays: Any, out: Any = None) -> Any:
         """This rank's box of the result, or a tuple of several, from its box of each input.
 
-        `out` is a dense array to write the result to, or a tuple with one for each, apart from the
-        inputs. The call waits until they are ready. A mistake on one rank raises on all that depend on it.
+        `out` is a dense array to write the result to, or a tuple with one for each. It may overlap
+        the inputs. The call waits, and a mistake on one rank raises on all that depend on it.
         """
         inputs, failure = None, None
         try:
@@ -148,3 +171,7 @@ class Plan:
         except ValueError as error:
             raise failure or error from None
         return results[0] if len(results) == 1 else tuple(results)
+
+    def to_json(self) -> str:
+        """The plan file of the graph on the whole arrays, for `fftsmith explain --ranks`."""
+        return self._plan.to_json()

@@ -134,6 +134,10 @@ impl RankPlan {
         (ends(plan.input_boxes()), ends(plan.output_boxes()), plan.exchanges(), plan.bytes_sent())
     }
 
+    fn to_json(&self) -> String {
+        lock(&self.0).graph().to_json()
+    }
+
     /// Without inputs, `failure` says why.
     fn call<'py>(
         &self,

@@ -14,7 +14,7 @@ N = 12
 def agrees(function, arrays, tolerance=1e-12, **options):
     plan = Plan(function, comm, [(np.shape(it), np.result_type(it)) for it in arrays], **options)
     results = plan(*(np.asarray(it)[box] for it, box in zip(arrays, plan.input_boxes, strict=True)))
-    wanted = getattr(function, "__wrapped__", function)(*arrays)
+    wanted = (function.__wrapped__ if isinstance(function, fftsmith.Kernel) else function)(*arrays)
     if not isinstance(wanted, tuple):
         results, wanted = [results], [wanted]
     for found, whole, box in zip(results, wanted, plan.output_boxes, strict=True):
@@ -37,6 +37,7 @@ agrees(fftsmith.kernel(poisson), [x], device="hip:0")
 
 own = slice(N * comm.rank // comm.size, N * (comm.rank + 1) // comm.size)
 agrees(poisson, [x], input_boxes=[(slice(None), own)], output_boxes=[()])
+agrees(np.fft.fftn, [x], input_boxes=[(..., own)])
 agrees(poisson, [x], input_boxes=[(slice(0, 0 if comm.rank else N),)])
 
 signal, bank = rng.random(1800).astype("f4"), rng.random((33, 4))
@@ -61,7 +62,12 @@ with pytest.raises(ValueError if is_last else RuntimeError):
 y = np.empty(x[plan.output_boxes[0]].shape)
 assert plan(x[plan.input_boxes[0]], out=y) is y
 np.testing.assert_allclose(y, poisson(x)[plan.output_boxes[0]])
-with pytest.raises(ValueError, match="overlaps"):
-    plan(y, out=y)
+plan(y, out=y)
+np.testing.assert_allclose(y, poisson(poisson(x))[plan.output_boxes[0]])
+assert fftsmith.from_json(plan.to_json())(x).shape == x.shape
+
+scaled = Plan(lambda x, gain: np.fft.fftn(x * gain), comm, [(x.shape, "f8"), ((), "f8")])
+with pytest.raises(ValueError, match="different values for a scalar"):
+    scaled(x[scaled.input_boxes[0]], comm.rank)
 if comm.allreduce(1) == comm.size and comm.rank == 0:
     print("done")

@@ -103,7 +103,7 @@ impl Addressed {
                 continue;
             }
             if address == 0 || start > address || start.checked_add(bytes).is_none() {
-                return refuse(index, "is null, or leads out of memory");
+                return refuse(index, "is null, or its strides lead outside the address space");
             }
             if index < graph.inputs().len() {
                 continue;
@@ -118,7 +118,10 @@ impl Addressed {
                     let are_dense =
                         layouts[index].is_contiguous() && layouts[other].is_contiguous();
                     if are_dense || theirs == address {
-                        return refuse(index, "overlaps another array, which was not planned");
+                        return refuse(
+                            index,
+                            "overlaps another array, and the plan was not made in place",
+                        );
                     }
                 }
             }

@@ -123,7 +123,6 @@ impl Device {
 
     /// The device `cpu`, `hip[:N]` or `cuda[:N]`. For `N`, `current` is the GPU that the application
     /// has selected on this thread.
-
     pub fn open(name: &str) -> Result<Self, Error> {
         DeviceOptions::new().name(name).open()
     }

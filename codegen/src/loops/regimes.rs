@@ -21,6 +21,9 @@ pub(super) struct Regime {
     pub sites: Vec<Site>,
 }
 
+/// What each index is within a regime.
+type Known<'a> = Vec<((Role, &'a Index), Index)>;
+
 fn indices(stage: &Stage) -> Vec<(Role, &Index)> {
     let mut all = Vec::new();
     for (step, _) in &stage.steps {
@@ -84,7 +87,7 @@ impl Loops<'_> {
             }
         }
         found.sort_by_key(|it| std::cmp::Reverse((it.0.1.len(), it.1)));
-        let regime = |((guards, known), _): ((_, Vec<((Role, &Index), Index)>), _)| {
+        let regime = |((guards, known), _): ((_, Known<'_>), _)| {
             let site = |first: usize| {
                 let lane = Index::variable(LANE, lanes) + first;
                 let known = known.iter().map(|((role, index), it)| {

@@ -10,7 +10,7 @@ use crate::plan::LoopPlan;
 use crate::tables::Tables;
 use crate::writer::{FIRST_COUNTER, Writer};
 
-pub(super) type Written = Result<(), CodegenError>;
+pub(super) type Written<T = ()> = Result<T, CodegenError>;
 
 pub(super) struct Loops<'a> {
     pub writer: Writer<'a>,
@@ -120,8 +120,8 @@ impl<'a> Loops<'a> {
         &mut self,
         guards: &[&[Index]],
         unset: &[Value],
-        write: &mut dyn FnMut(&mut Self, usize) -> Result<Vec<Value>, CodegenError>,
-    ) -> Result<Vec<Value>, CodegenError> {
+        write: &mut dyn FnMut(&mut Self, usize) -> Written<Vec<Value>>,
+    ) -> Written<Vec<Value>> {
         let Some(holds) = guards.first().and_then(|it| self.writer.all_natural(it)) else {
             return write(self, 0);
         };

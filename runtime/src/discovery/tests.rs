@@ -273,7 +273,10 @@ fn the_users_rocm_wins_over_the_distributions() {
         family.loader.files.retain(|file| file != "libamdhip64.so.7");
         assert_eq!(family.loader.platform().unwrap().file, OsString::from(machine.path(expected)));
         // It is loaded now, and is found under another name.
-        assert_eq!(Family::amd(&machine.0, None).open(0).unwrap(), family.open(0).unwrap());
+        assert_eq!(
+            Family::amd(&machine.0, None).open(Some(0)).unwrap(),
+            family.open(Some(0)).unwrap()
+        );
     });
 }
 
@@ -290,7 +293,7 @@ fn a_library_that_fails_to_load_is_named_with_its_cause() {
         machine.write("usr/lib/libbroken.so", "");
         let mut family = machine.amd();
         family.loader.files = vec!["libabsent.so".into(), "libbroken.so".into()];
-        let message = family.open(0).unwrap_err().to_string();
+        let message = family.open(Some(0)).unwrap_err().to_string();
         assert!(message.contains("library: libbroken.so fails to load: /"), "{message}");
     });
 }
