@@ -120,7 +120,8 @@ def listed(start: str, items: list[str], end: str, joint: str = "") -> list[str]
 
 
 def header() -> str:
-    types, body = [], []
+    types: list[str] = []
+    body: list[str] = []
     for about, items in sources():
         body += ["// " + "-" * 97, *comment(about, "//"), ""]
         for item in items:

@@ -39,7 +39,10 @@ def through_many(api, gpu, case, buffers, seed, scale=1.0):
     for side in case.sides:
         embed = numbers(integer, None if case.is_dense else side.embed)
         # Without an embedding, the stride and the distance are ignored.
-        layout += [embed, integer(side.stride), integer(7 if case.is_dense else side.distance)]
+        distance = 7 if case.is_dense else side.distance
+        # hipFFT takes 0 for one step past the slowest axis.
+        is_usual = distance == side.shape[1] * side.strides[1] and api.prefix == "hipfft"
+        layout += [embed, integer(side.stride), integer(0 if is_usual else distance)]
         layout += [real + 4 * side.is_complex] * is_typed
     assert api.Create(byref(plan)) == api.SetAutoAllocation(plan, 1 - own_area) == 0
     assert scale == 1 or api.ExtPlanScaleFactor(plan, c_double(scale)) == 0

@@ -35,12 +35,27 @@ pub struct Workspace {
 }
 
 impl Transform {
+    /// A distance of 0 is rocFFT's default: one step past the slowest axis.
+    fn strides_of(&self, side: usize) -> Option<Vec<i64>> {
+        let (mut strides, n) = (self.strides[side].clone()?, self.lengths[0]);
+        assert_eq!(strides.len(), self.lengths.len() + 1);
+        let halved = [REAL_BACKWARD, REAL_FORWARD].iter().position(|&it| it == self.kind);
+        let extent = match halved.filter(|_| self.lengths.len() == 1) {
+            Some(halved) if halved == side => n / 2 + 1,
+            Some(_) if self.flags & IN_PLACE != 0 => (n / 2 + 1).saturating_mul(2),
+            _ => n,
+        };
+        if strides[0] == 0 {
+            strides[0] = extent.saturating_mul(strides[1]);
+        }
+        Some(strides)
+    }
+
     pub fn plan(&self) -> Outcome<Plan> {
         let Self { device, kind, precision, ref lengths, batch, scale_bits, flags, .. } = *self;
-        let [input, output] = self.strides.each_ref().map(|it| {
-            assert!(it.as_ref().is_none_or(|it| it.len() == lengths.len() + 1));
-            it.as_ref().map_or(ptr::null(), Vec::as_ptr)
-        });
+        let strides = [0, 1].map(|side| self.strides_of(side));
+        let [input, output] =
+            strides.each_ref().map(|it| it.as_ref().map_or(ptr::null(), Vec::as_ptr));
         let (rank, scale, mut handle) = (lengths.len() as c_int, f64::from_bits(scale_bits), 0);
         // SAFETY: the arrays have the lengths that the rank gives them.
         unsafe {
