@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from ctypes import byref, c_char_p, c_int, c_void_p
 
 LENGTHS = range(20, 5137, 4)
@@ -19,17 +20,18 @@ BATCH = 100
 D2Z, Z2D = 0x6A, 0x6C
 
 
-def plan_all(prefix: str) -> float:
-    """The seconds to plan each length in both directions, as ecTrans does."""
+def plan_all(prefix: str) -> Iterator[float]:
+    """The seconds until each length is planned forwards, and until it is planned backwards too."""
     start = time.perf_counter()
     hipfft = ctypes.CDLL(f"{prefix}/lib/fftsmith/libhipfft.so.0")
     one = byref(c_int(1))
-    for n in LENGTHS:
-        for kind, reads, writes in [(D2Z, n + 2, n // 2 + 1), (Z2D, n // 2 + 1, n + 2)]:
+    for kind in (D2Z, Z2D):
+        for n in LENGTHS:
+            reads, writes = (n + 2, n // 2 + 1) if kind == D2Z else (n // 2 + 1, n + 2)
             layout = one, 1, reads, one, 1, writes
             if hipfft.hipfftPlanMany(byref(c_void_p()), 1, byref(c_int(n)), *layout, kind, BATCH):
                 sys.exit(f"cannot plan {n}")
-    return time.perf_counter() - start
+        yield time.perf_counter() - start
 
 
 def empty_kernel(hiprtc: ctypes.CDLL, number: int) -> float:
@@ -47,15 +49,15 @@ def main(prefix: str, hiprtc: str) -> None:
     with tempfile.TemporaryDirectory() as cache:
         for state in ("an empty cache", "a full cache"):
             environment = os.environ | {"FFTSMITH_CACHE_DIR": cache}
-            took = float(
-                subprocess.check_output([sys.executable, __file__, prefix], env=environment)
-            )
-            share = f"{took / unit:.1f} of hipRTC's time"
-            print(f"{2 * len(LENGTHS)} plans with {state}: {took:.2f} s, {share}")
+            times = subprocess.check_output([sys.executable, __file__, prefix], env=environment)
+            for ways, took in zip(
+                ["forwards", "both ways"], map(float, times.split()), strict=True
+            ):
+                print(f"{ways} with {state}: {took:.2f} s, {took / unit:.1f} of hipRTC's time")
 
 
 if __name__ == "__main__":
     if len(sys.argv) == 2:
-        print(plan_all(sys.argv[1]))
+        print(*plan_all(sys.argv[1]))
     else:
         main(*sys.argv[1:])
