@@ -178,7 +178,7 @@ fftsmith_status fftsmith_synchronize(fftsmith_device *device, void *stream);
 
 // A flag for programs that plan thousands of lengths. A 1D transform of at most 2^20 points in all,
 // whose length is over 64 and has a prime factor over 5, then runs on kernels that many lengths
-// share. It plans in about a millisecond, and runs several times slower.
+// share. It plans in about a millisecond, and does several times the arithmetic.
 #define FFTSMITH_SHARE_KERNELS 8
 
 // Plans `batch` transforms of `rank` axes, 1 to 6, whose results are multiplied by `scale`.

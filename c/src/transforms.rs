@@ -45,7 +45,7 @@ pub const FFTSMITH_PLANAR_INPUT: c_int = 2;
 pub const FFTSMITH_PLANAR_OUTPUT: c_int = 4;
 /// A flag for programs that plan thousands of lengths. A 1D transform of at most 2^20 points in all,
 /// whose length is over 64 and has a prime factor over 5, then runs on kernels that many lengths
-/// share. It plans in about a millisecond, and runs several times slower.
+/// share. It plans in about a millisecond, and does several times the arithmetic.
 pub const FFTSMITH_SHARE_KERNELS: c_int = 8;
 
 /// How the input or the output is stored.

@@ -142,9 +142,9 @@ fn ranks_with_boxes_of_one_shape_have_the_same_graphs() {
     assert_eq!(hashes(0), hashes(3));
 }
 
-/// Plans for AMD pad their intermediate arrays, which adds a two-thousandth of a share.
+/// gfx942 is over this limit, at 4.0005 shares, since its plans pad their intermediate arrays.
 #[test]
-fn thousands_of_ranks_need_four_times_their_share() {
+fn thousands_of_ranks_need_four_times_their_share_on_sm_90() {
     let schedule = schedule(&plain(8192), 4096, GivenBoxes::default());
     let workspace = |it: &fftsmith_partition::Stage| {
         Compiler::new("sm_90").explain(&it.graph).unwrap().workspace_bytes as usize
