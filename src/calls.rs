@@ -9,6 +9,7 @@ mod backup;
 pub(crate) mod blocking;
 pub(crate) mod callee;
 pub(crate) mod class;
+mod direct;
 pub(crate) mod geometry;
 pub(crate) mod given_layouts;
 mod index_flags;

@@ -241,6 +241,7 @@ impl Gpu {
             chiplets: family.chiplets,
             channels: family.channels.map(|count| Channels { count, block_bytes: CHANNEL_BYTES }),
             vector_bytes: 0,
+            paired_vectors: false,
             packed_f32: family.packed_f32,
             half_floats: true,
             aligned_access: true,

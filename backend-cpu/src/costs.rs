@@ -22,7 +22,7 @@ pub(crate) const fn costs(vector_bytes: u32) -> Costs {
         (Thread, 20.0, Counted),
         (Shuffle, 1.2, Assumed),
         (LaneAccess, 2.0, Assumed),
-        (CodeletSpill, 8.0, Assumed),
+        (CodeletSpill, 16.0, Assumed),
         (SecondLevel, 4.0, Assumed),
         (Streamed, 1.0, Definition),
         (Cached, 0.12, Borrowed),

@@ -41,8 +41,12 @@ pub fn target_of(level: Level, are_wide: bool) -> Target {
         _ if !are_wide => {
             Target { features: V3_FEATURES.into(), ..processor(level.name(), 16, 16) }
         }
-        Level::V3 => Target { half_floats: true, ..processor(level.name(), 32, 16) },
-        Level::V4 => Target { half_floats: true, ..processor(level.name(), 64, 32) },
+        Level::V3 => {
+            Target { half_floats: true, paired_vectors: true, ..processor(level.name(), 32, 16) }
+        }
+        Level::V4 => {
+            Target { half_floats: true, paired_vectors: true, ..processor(level.name(), 64, 32) }
+        }
     }
 }
 
@@ -65,6 +69,7 @@ fn processor(name: &str, vector_bytes: u32, registers: u32) -> Target {
         unit_threads: 1,
         line_bytes: 128,
         vector_bytes,
+        paired_vectors: false,
         packed_f32: false,
         half_floats: false,
         aligned_access: false,

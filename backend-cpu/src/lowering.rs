@@ -226,6 +226,8 @@ impl Lowering<'_> {
             Op::Unary(op, a) => self.unary(op, a),
             Op::Binary(op, a, b) => self.binary(op, a, b),
             Op::Fma(a, b, c) => {
+                // On x86-64 the result overwrites the first factor. A constant is made anew anyway.
+                let (a, b) = if self.bits_of(b).is_some() { (b, a) } else { (a, b) };
                 let [a, b, c] = [a, b, c].map(|operand| self.value(operand));
                 self.b.ins().fma(a, b, c)
             }

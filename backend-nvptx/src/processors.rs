@@ -106,6 +106,7 @@ impl Gpu {
             chiplets: 1,
             channels: None,
             vector_bytes: 0,
+            paired_vectors: false,
             packed_f32: false,
             half_floats: true,
             aligned_access: true,

@@ -48,6 +48,8 @@ impl Vendor for X86 {
     fn declare(&self, emitter: &Emitter, _: &Kernel) -> Result<(), Error> {
         // LLVM would otherwise split a vector of 512 bits in two.
         emitter.attribute("prefer-vector-width", 8 * self.target().vector_bytes);
+        // Only with a frame pointer does LLVM align the stack, so that no spill straddles two cache lines.
+        emitter.attribute("frame-pointer", "all");
         // Spills can take more than a page, and must not step over the stack's guard.
         emitter.attribute("probe-stack", "inline-asm");
         Ok(())

@@ -26,7 +26,7 @@ mod trigonometric;
 use fftsmith_dsl::DType;
 use fftsmith_ir::{Builder, Op, Scalar, Target, Value};
 
-use number::expand;
+use number::{Number, expand};
 
 /// `eˣ`.
 pub(crate) fn exp(b: &mut Builder, x: Value) -> Value {
@@ -121,14 +121,26 @@ pub(crate) fn complex_sqrt(b: &mut Builder, x: Value, y: Value) -> [Value; 2] {
     expand(b, [x, y], |[x, y]| algebraic::sqrt(x, y).map(|part| part.value))
 }
 
-/// Of two complex numbers that hold a value and its position, the one whose value is NaN or else larger, and the earlier of equals.
+/// Of two complex numbers that hold a value and its position, the one whose value is NaN or else
+/// larger, and the earlier of equals. The value does not wait for the comparisons that pick the position.
 pub(crate) fn leader(b: &mut Builder, x: [Value; 2], y: [Value; 2]) -> [Value; 2] {
-    expand(b, [x[0], x[1], y[0], y[1]], |[x, i, y, j]| {
-        let (is_ahead, is_behind) =
-            (y.less(x) | !x.equals(x) & y.equals(y), x.less(y) | !y.equals(y) & x.equals(x));
-        let stays = is_ahead | !is_behind & i.less(j);
-        [stays.select(x, y).value, stays.select(i, j).value]
-    })
+    let position = expand(b, [x[0], x[1], y[0], y[1]], |[x, i, y, j]| {
+        let earlier = i.less(j).select(i, j);
+        overtakes(y, x).select(j, overtakes(x, y).select(i, earlier)).value
+    });
+    [max(b, x[0], y[0]), position]
+}
+
+/// The same, where `y` does not lie before `x`.
+pub(crate) fn later_leader(b: &mut Builder, x: [Value; 2], y: [Value; 2]) -> [Value; 2] {
+    let position =
+        expand(b, [x[0], x[1], y[0], y[1]], |[x, i, y, j]| overtakes(y, x).select(j, i).value);
+    [max(b, x[0], y[0]), position]
+}
+
+/// Whether `y` is larger than `x`, or is the only NaN of the two.
+fn overtakes<'b>(y: Number<'b>, x: Number<'b>) -> Number<'b> {
+    x.equals(x) & !y.at_most(x)
 }
 
 /// The quotient of integers, rounded down, and the remainder. Both are 0 if `y` is.

@@ -6,6 +6,7 @@
 
 mod access;
 mod counting;
+mod folds;
 mod formula;
 mod order;
 mod passes;
@@ -13,6 +14,7 @@ mod planner;
 mod radices;
 mod regimes;
 mod scratch;
+mod search;
 mod shuffles;
 mod sites;
 mod spacing;

@@ -20,6 +20,7 @@ pub(crate) enum Recipe {
     Roots { n: usize, blocks: Vec<Vec<usize>>, count: usize, dtype: DType },
     /// Vectors of `exp(-2πi·p·(j + run·k)/n)`, whose lanes are neighbouring `j < run`: for each such
     /// vector, each `k < runs` and each power `p`, the real parts and then the imaginary ones.
+    /// The last vector ends at `run`, if that has room for one.
     Vectors { n: usize, lanes: usize, run: usize, runs: usize, powers: Range<usize>, dtype: DType },
 }
 
@@ -56,7 +57,9 @@ impl Recipe {
                     for power in powers.clone() {
                         let root =
                             |j: usize| root_of_unity((power * (j + run * k)) as u64, n as u64);
-                        let roots = Vec::from_iter((first..first + lanes).map(root));
+                        let roots = Vec::from_iter(
+                            (first.min(run.saturating_sub(lanes))..).take(lanes).map(root),
+                        );
                         let parts =
                             roots.iter().map(|it| it.re).chain(roots.iter().map(|it| it.im));
                         numbers.extend(parts.map(Complex64::from));

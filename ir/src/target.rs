@@ -35,6 +35,8 @@ pub struct Target {
     pub channels: Option<Channels>,
     /// The width in bytes of a CPU's vectors, or 0 if the threads of a wave are the lanes.
     pub vector_bytes: u32,
+    /// Whether a vector may also have twice as many, in two registers.
+    pub paired_vectors: bool,
     /// Whether arithmetic on two `F32` lanes takes one instruction: always if it is packed, and
     /// often if the processor issues two operations at once.
     pub packed_f32: bool,

@@ -51,6 +51,7 @@ pub fn target() -> Target {
         unit_threads: 2048,
         line_bytes: 128,
         vector_bytes: 0,
+        paired_vectors: false,
         packed_f32: true,
         half_floats: true,
         aligned_access: true,

@@ -133,7 +133,9 @@ fn in_range(what: &'static str, holds: bool) -> Check {
 fn is_valid(ty: Type, target: &Target) -> bool {
     let is_narrow = matches!(ty.scalar, Scalar::I8 | Scalar::I16);
     let fits = match target.is_cpu() {
-        true => ty.lanes <= 16 && ty.size() <= target.vector_bytes,
+        true => {
+            ty.lanes <= 16 && ty.size() <= target.vector_bytes << u32::from(target.paired_vectors)
+        }
         false => ty.lanes <= 4 && ty.size() <= 16 && !is_narrow,
     };
     ty.lanes == 1 || fits && ty.lanes.is_power_of_two() && ty.scalar != Scalar::Pointer

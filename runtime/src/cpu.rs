@@ -13,7 +13,7 @@ use fftsmith_ir::Binary;
 use memmap2::{Mmap, MmapMut, MmapOptions, MmapRaw};
 
 use crate::Error;
-use crate::driver::{Driver, Function, Handle, Resource, Transfer};
+use crate::driver::{Driver, EntryPoint, Function, Handle, Resource, Transfer};
 use crate::team::Team;
 
 const ALIGNMENT: usize = 64;
@@ -35,8 +35,6 @@ unsafe impl Sync for Block {}
 
 /// The nanoseconds from the opening of the device to an event. A stream is one that is never set.
 struct Stamp(AtomicU64);
-
-type EntryPoint = unsafe extern "C" fn(*const u64, u64, u64, *mut u8);
 
 struct MappedKernel {
     code: Mmap,
@@ -166,10 +164,20 @@ impl Driver for Cpu {
     }
 }
 
-impl Function for MappedKernel {
-    unsafe fn launch(&self, team: Handle, groups: u64, words: &mut [u64]) -> Result<(), Error> {
+impl MappedKernel {
+    fn entry(&self) -> EntryPoint {
         // SAFETY: by the launch ABI, the code starts with a function of this type.
-        let entry = unsafe { std::mem::transmute::<*const u8, EntryPoint>(self.code.as_ptr()) };
+        unsafe { std::mem::transmute::<*const u8, EntryPoint>(self.code.as_ptr()) }
+    }
+}
+
+impl Function for MappedKernel {
+    fn on_host(&self) -> Option<EntryPoint> {
+        Some(self.entry())
+    }
+
+    unsafe fn launch(&self, team: Handle, groups: u64, words: &mut [u64]) -> Result<(), Error> {
+        let entry = self.entry();
         let words = &*words;
         // SAFETY: the caller vouches for the words, and no other thread has this scratch.
         let run = |first, count, scratch| unsafe { entry(words.as_ptr(), first, count, scratch) };

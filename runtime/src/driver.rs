@@ -10,6 +10,9 @@ use crate::Error;
 /// A driver's word for a stream, an event, a module or a function.
 pub(crate) type Handle = usize;
 
+/// A CPU's kernel. It takes its arguments, a first workgroup, their number, and its scratch.
+pub(crate) type EntryPoint = unsafe extern "C" fn(*const u64, u64, u64, *mut u8);
+
 /// Memory, a stream or an event, which dropping releases.
 pub(crate) trait Resource: Send + Sync {
     /// The driver's word for it; for memory, its address.
@@ -25,6 +28,11 @@ pub(crate) trait Function: Send + Sync {
     /// The stream is the device's; on the CPU, which has no queues, it is the address of a
     /// [`Team`](crate::team::Team) with scratch for the kernel. The other words are arguments on which the kernel is sound.
     unsafe fn launch(&self, stream: Handle, groups: u64, words: &mut [u64]) -> Result<(), Error>;
+
+    /// Its code, if the host runs it.
+    fn on_host(&self) -> Option<EntryPoint> {
+        None
+    }
 }
 
 /// Where the bytes of a transfer come from and go to.

@@ -9,6 +9,7 @@
 //! destructor can cause.
 
 mod api;
+mod brief;
 mod cpu;
 mod cuda;
 mod device;
@@ -35,6 +36,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use crate::pinned::{Pinned, Route};
 pub use crate::program::{Call, Loaded, Resident};
+pub use brief::Brief;
 pub use device::Device;
 pub use discovery::Search;
 pub use error::Error;

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use fftsmith_ir::{Argument, Binary, Bindings, Expr, Launch, Operand, Program, Setup, Table};
 
+use crate::brief::{self, Brief};
 use crate::driver::Function;
 use crate::fork::Section;
 use crate::residents::{KernelKey, TableKey};
-use crate::team::Team;
+use crate::team::{THREAD_SHARE, Team};
 use crate::{Device, Error, Memory, Stream};
 
 /// The 4096 bytes of arguments that both vendors allow, with the first workgroup's number.
@@ -178,6 +179,37 @@ impl Loaded {
             }
         }
         Ok(count(&self.program.workspace, bindings)? as usize)
+    }
+
+    /// The call with these bindings as a [`Brief`], if it is one. The program has so many `inputs`.
+    pub fn brief(&self, bindings: &Bindings, inputs: usize) -> Option<Brief> {
+        let [launch] = &self.program.launches[..] else { return None };
+        let (binary, entry) =
+            (&self.program.kernels[launch.kernel], self.kernels[launch.kernel].on_host()?);
+        let groups = count(&launch.groups, bindings).ok()?;
+        let is_brief = groups.saturating_mul(binary.work.into()) < THREAD_SHARE
+            && binary.launch_bytes as usize <= brief::SCRATCH_BYTES
+            && launch.arguments.len() <= brief::WORDS;
+        let mut brief = is_brief.then(|| Brief {
+            entry,
+            groups,
+            words: [0; brief::WORDS],
+            arrays: Vec::new(),
+        })?;
+        let call = Call { bindings, operands: &|_| [0; 2], workspace: 0 };
+        for (word, argument) in launch.arguments.iter().enumerate() {
+            match *argument {
+                Argument::Array(Operand::Input(input)) => brief.arrays.push((word, input)),
+                Argument::Array(Operand::Output(output)) => {
+                    brief.arrays.push((word, inputs + output))
+                }
+                Argument::Table(_) | Argument::Integer(_) => {
+                    brief.words[word] = self.word(argument, &call).ok()?
+                }
+                Argument::Scalar { .. } | Argument::Workspace(_) => return None,
+            }
+        }
+        Some(brief)
     }
 
     /// Queues the launches, without allocating.

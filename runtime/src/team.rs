@@ -13,7 +13,7 @@ use crate::{Error, interrupt, workers};
 
 /// The instructions that a thread runs in some tens of microseconds, which is
 /// about what waking it costs. A launch gets one thread for each such share.
-const THREAD_SHARE: u64 = 1 << 17;
+pub(crate) const THREAD_SHARE: u64 = 1 << 17;
 
 /// A thread takes one of this many pieces of its share of what is left. So a slow core does not
 /// hold up the rest, and the last pieces are small enough for all to end together.

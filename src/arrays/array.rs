@@ -24,15 +24,38 @@ impl<A: Readable + ?Sized> Input for A {}
 impl<A: Writable + ?Sized> Output for A {}
 
 pub(crate) mod sealed {
-    use super::{Array, Error};
+    use super::{Array, Error, Flat};
 
     pub trait Readable {
         fn array(&self) -> Result<Array<'_>, Error>;
+
+        /// The same in fewer words, if it is a flat array of the host.
+        fn flat(&self) -> Option<Flat> {
+            None
+        }
     }
 
     pub trait Writable: Readable {
         /// An array that may be written while it lives.
         fn array_mut(&mut self) -> Result<Array<'_>, Error>;
+
+        fn flat_mut(&mut self) -> Option<Flat> {
+            None
+        }
+    }
+}
+
+/// A slice, without its Rust type.
+#[derive(Clone, Copy)]
+pub struct Flat {
+    pub(crate) dtype: DType,
+    pub(crate) start: usize,
+    pub(crate) bytes: usize,
+}
+
+impl Flat {
+    fn of<T: Element>(start: *const T, len: usize) -> Self {
+        Self { dtype: T::DTYPE, start: start.expose_provenance(), bytes: len * size_of::<T>() }
     }
 }
 
@@ -104,35 +127,47 @@ impl<'a> Array<'a> {
     }
 }
 
-/// Implements the traits for a type, from its array and its mutable array.
-macro_rules! arrays {
-    ($([$($generics:tt)*] $type:ty: |$it:ident| $array:expr, $array_mut:expr;)*) => {$(
+/// Implements the traits for types that hold a slice.
+macro_rules! slices {
+    ($([$($generics:tt)*] $type:ty),*) => {$(
         impl<T: Element, $($generics)*> Holds<T> for $type {}
 
         impl<T: Element, $($generics)*> Readable for $type {
             fn array(&self) -> Result<Array<'_>, Error> {
-                let $it = self;
-                $array
+                Ok(Array::host(self.as_ptr(), self.len(), None))
+            }
+
+            fn flat(&self) -> Option<Flat> {
+                Some(Flat::of(self.as_ptr(), self.len()))
             }
         }
 
         impl<T: Element, $($generics)*> Writable for $type {
             fn array_mut(&mut self) -> Result<Array<'_>, Error> {
-                let $it = self;
-                $array_mut
+                Ok(Array::host(self.as_mut_ptr(), self.len(), None))
+            }
+
+            fn flat_mut(&mut self) -> Option<Flat> {
+                Some(Flat::of(self.as_mut_ptr(), self.len()))
             }
         }
     )*};
 }
 
-arrays! {
-    [] [T]: |it| Ok(Array::host(it.as_ptr(), it.len(), None)),
-        Ok(Array::host(it.as_mut_ptr(), it.len(), None));
-    [] Vec<T>: |it| it[..].array(), it[..].array_mut();
-    [] Box<[T]>: |it| it[..].array(), it[..].array_mut();
-    [const N: usize] [T; N]: |it| it[..].array(), it[..].array_mut();
-    [D: Dimension] ArrayRef<T, D>: |it| Array::strided(it.as_ptr(), it.shape(), it.strides()),
-        Array::strided(it.as_mut_ptr(), it.shape(), it.strides());
+slices!([] [T], [] Vec<T>, [] Box<[T]>, [const N: usize] [T; N]);
+
+impl<T: Element, D: Dimension> Holds<T> for ArrayRef<T, D> {}
+
+impl<T: Element, D: Dimension> Readable for ArrayRef<T, D> {
+    fn array(&self) -> Result<Array<'_>, Error> {
+        Array::strided(self.as_ptr(), self.shape(), self.strides())
+    }
+}
+
+impl<T: Element, D: Dimension> Writable for ArrayRef<T, D> {
+    fn array_mut(&mut self) -> Result<Array<'_>, Error> {
+        Array::strided(self.as_mut_ptr(), self.shape(), self.strides())
+    }
 }
 
 impl<T: Element, S: Data<Elem = T>, D: Dimension> Holds<T> for ArrayBase<S, D> {}
@@ -157,6 +192,10 @@ macro_rules! references {
             fn array(&self) -> Result<Array<'_>, Error> {
                 A::array(self)
             }
+
+            fn flat(&self) -> Option<Flat> {
+                A::flat(self)
+            }
         }
     )*};
 }
@@ -166,6 +205,10 @@ references!(&A, &mut A);
 impl<A: Writable + ?Sized> Writable for &mut A {
     fn array_mut(&mut self) -> Result<Array<'_>, Error> {
         A::array_mut(self)
+    }
+
+    fn flat_mut(&mut self) -> Option<Flat> {
+        A::flat_mut(self)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use fftsmith_ir::{Bindings, Operand};
-use fftsmith_runtime::{self as runtime, Access, Call, Loaded, Memory};
+use fftsmith_runtime::{self as runtime, Access, Brief, Call, Loaded, Memory};
 
 use super::class::{Addresses, Arrays, WIDE_ACCESS};
 use super::geometry::Geometry;
@@ -127,6 +127,11 @@ impl Job {
             self.successor.store(if fits { FITS } else { TOO_LARGE }, Ordering::Relaxed);
         }
         if self.successor.load(Ordering::Relaxed) == FITS { successor } else { &variant.loaded }
+    }
+
+    /// Its launch, if that is a brief one on the CPU, of a program that will have no successor.
+    pub(crate) fn brief(&self, inputs: usize) -> Option<Brief> {
+        self.variant.as_ref().filter(|it| !it.is_provisional)?.loaded.brief(&self.bindings, inputs)
     }
 
     /// Runs a call that waits, and then reports an index that was out of range.

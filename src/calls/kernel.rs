@@ -6,9 +6,10 @@ use std::marker::PhantomData;
 use ndarray::{ArrayView, ArrayViewMut, Dimension};
 
 use self::sealed::{Marker, Markers, Pass};
+use super::direct::Direct;
 use super::ports::{State, role};
-use crate::arrays::array::Array;
 use crate::arrays::array::sealed::{Readable, Writable};
+use crate::arrays::array::{Array, Flat};
 use crate::{
     DType, Device, Element, Error, Graph, Holds, Layouts, Options, Output, Plan, Prepared, Queue,
     View, ViewMut,
@@ -79,7 +80,7 @@ pub trait Signature: Markers {}
 pub trait Argument<M>: Pass<M> {}
 
 mod sealed {
-    use super::{Array, DType, Error};
+    use super::{Array, DType, Error, Flat};
 
     pub trait Marker {
         const DESCRIPTION: (&str, DType);
@@ -92,6 +93,9 @@ mod sealed {
     pub trait Pass<M> {
         /// For `Out`, an array that may be written while it lives.
         fn pass(&mut self) -> Result<Array<'_>, Error>;
+
+        /// The same in fewer words, if it is a slice.
+        fn pass_flat(&mut self) -> Option<Flat>;
     }
 }
 
@@ -106,28 +110,32 @@ macro_rules! markers {
 markers!(In, InOut, Scalar, Out);
 
 macro_rules! arguments {
-    ($([$($generics:tt)*] $marker:ident for $type:ty => $array:path;)*) => {$(
+    ($([$($generics:tt)*] $marker:ident for $type:ty => $array:path, $flat:expr;)*) => {$(
         impl<T: Element, $($generics)*> Argument<$marker<T>> for $type {}
 
         impl<T: Element, $($generics)*> Pass<$marker<T>> for $type {
             fn pass(&mut self) -> Result<Array<'_>, Error> {
                 $array(self)
             }
+
+            fn pass_flat(&mut self) -> Option<Flat> {
+                $flat(self)
+            }
         }
     )*};
 }
 
 arguments! {
-    [A: Holds<T> + ?Sized] In for &A => Readable::array;
-    [] In for View<'_, T> => Readable::array;
-    [D: Dimension] In for ArrayView<'_, T, D> => Readable::array;
-    [] Scalar for T => Array::scalar;
-    [A: Holds<T> + Output + ?Sized] Out for &mut A => Writable::array_mut;
-    [] Out for ViewMut<'_, T> => Writable::array_mut;
-    [D: Dimension] Out for ArrayViewMut<'_, T, D> => Writable::array_mut;
-    [A: Holds<T> + Output + ?Sized] InOut for &mut A => Writable::array_mut;
-    [] InOut for ViewMut<'_, T> => Writable::array_mut;
-    [D: Dimension] InOut for ArrayViewMut<'_, T, D> => Writable::array_mut;
+    [A: Holds<T> + ?Sized] In for &A => Readable::array, Readable::flat;
+    [] In for View<'_, T> => Readable::array, Readable::flat;
+    [D: Dimension] In for ArrayView<'_, T, D> => Readable::array, Readable::flat;
+    [] Scalar for T => Array::scalar, |_| None;
+    [A: Holds<T> + Output + ?Sized] Out for &mut A => Writable::array_mut, Writable::flat_mut;
+    [] Out for ViewMut<'_, T> => Writable::array_mut, Writable::flat_mut;
+    [D: Dimension] Out for ArrayViewMut<'_, T, D> => Writable::array_mut, Writable::flat_mut;
+    [A: Holds<T> + Output + ?Sized] InOut for &mut A => Writable::array_mut, Writable::flat_mut;
+    [] InOut for ViewMut<'_, T> => Writable::array_mut, Writable::flat_mut;
+    [D: Dimension] InOut for ArrayViewMut<'_, T, D> => Writable::array_mut, Writable::flat_mut;
 }
 
 impl<S: Signature> Kernel<S> {
@@ -227,9 +235,15 @@ macro_rules! signatures {
                 stream: impl Into<Queue<'q>>,
                 $(mut $argument: impl Argument<$marker>),*
             ) -> Result<(), Error> {
-                let arrays = [$($argument.pass()),*].into_iter();
+                let queue = stream.into();
                 // SAFETY: only a `Kernel` makes this type, so the same holds as for `run`.
-                unsafe { self.submit(stream.into(), arrays, State::AmongInputs, false) }
+                let run = |it: &Direct| unsafe { it.run([$($argument.pass_flat()),*].into_iter()) };
+                if self.direct(&queue).and_then(run).is_some() {
+                    return Ok(());
+                }
+                let arrays = [$($argument.pass()),*].into_iter();
+                // SAFETY: the same.
+                unsafe { self.submit(queue, arrays, State::AmongInputs, false) }
             }
         }
     };

@@ -9,6 +9,7 @@ use fftsmith_runtime::fork::Turn;
 use smallvec::SmallVec;
 
 use super::blocking::{around, split};
+use super::direct::Direct;
 use super::geometry::Geometry;
 use super::job::{Job, Slot};
 use super::ports::{self, State};
@@ -45,6 +46,7 @@ const FEW_PORTS: usize = 6;
 pub struct Prepared<S = Untyped> {
     plan: Plan,
     pub(crate) job: Job,
+    direct: Option<Direct>,
     workspace: Option<(Memory, Turn)>,
     signature: PhantomData<fn(S)>,
 }
@@ -59,7 +61,8 @@ impl<S> Prepared<S> {
         let geometry = Geometry::new(plan.graph(), extents, &clues, layouts.in_place)?;
         // Every buffer starts at an address that is as well aligned as 0.
         let job = Job::new(&plan.0, geometry, &vec![0; clues.len()], layouts.addresses)?;
-        Ok(Self { plan: plan.clone(), job, workspace: None, signature: PhantomData })
+        let direct = Direct::of(plan.graph(), &job);
+        Ok(Self { plan: plan.clone(), job, direct, workspace: None, signature: PhantomData })
     }
 
     pub(crate) fn with_workspace(mut self) -> Result<Self, Error> {
@@ -109,6 +112,12 @@ impl<S> Prepared<S> {
             addresses.iter().map(|&it| Slot::at(it)).collect();
         // SAFETY: the caller vouches for the arrays.
         unsafe { self.job.launch(&self.plan.0, &stream.inner, &slots, workspace) }
+    }
+
+    /// The short way, if there is one for a call on this queue.
+    #[inline]
+    pub(crate) fn direct(&self, queue: &Queue<'_>) -> Option<&Direct> {
+        self.direct.as_ref().filter(|_| queue.stream.device.is_cpu() && queue.workspace.is_none())
     }
 
     /// Queues a call on one array for each input and output.
@@ -187,9 +196,18 @@ impl Prepared {
         inputs: &[&dyn Input],
         outputs: &mut [&mut dyn Output],
     ) -> Result<(), Error> {
+        let queue = stream.into();
+        if let Some(direct) = self.direct(&queue).filter(|it| it.inputs() == inputs.len()) {
+            let arrays =
+                inputs.iter().map(|it| it.flat()).chain(outputs.iter_mut().map(|it| it.flat_mut()));
+            // SAFETY: the outputs are borrowed exclusively.
+            if unsafe { direct.run(arrays) }.is_some() {
+                return Ok(());
+            }
+        }
         let arrays = ports::arrays(self.plan.graph(), inputs, outputs)?;
-        // SAFETY: the outputs are borrowed exclusively.
-        unsafe { self.submit(stream.into(), arrays, State::AmongOutputs, false) }
+        // SAFETY: the same.
+        unsafe { self.submit(queue, arrays, State::AmongOutputs, false) }
     }
 }
 

@@ -17,6 +17,8 @@ pub(crate) struct Variant {
     pub(crate) loaded: Loaded,
     /// The compiler's own program, if `loaded` has injected kernels.
     original: Option<Arc<Program<Binary>>>,
+    /// Whether a successor is to replace `loaded`.
+    pub(crate) is_provisional: bool,
     /// The specialised program, once it has been compiled in the background.
     pub(crate) successor: OnceLock<Loaded>,
     /// For each extent of the specialised graph, its number in the plan's.
@@ -55,6 +57,7 @@ impl Variant {
             request,
             loaded,
             original,
+            is_provisional: found.is_provisional,
             successor,
             extents,
             captured,

@@ -116,6 +116,11 @@ impl<'b> Number<'b> {
         self.compare(Comparison::FLess, Comparison::Less, other)
     }
 
+    /// Of floats alone.
+    pub fn at_most(self, other: Self) -> Self {
+        self.emit(|b| b.compare(Comparison::FLessEqual, self.value, other.value))
+    }
+
     pub fn greater(self, other: impl Operand<'b>) -> Self {
         self.like(other).less(self)
     }

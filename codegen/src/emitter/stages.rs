@@ -72,13 +72,11 @@ impl Emitter<'_> {
     fn repeat(&mut self) -> Result<(), CodegenError> {
         let accumulation =
             self.kernel.stages.iter().enumerate().find_map(|(number, stage)| match &stage.action {
-                Action::Accumulate { value, fold, count } => {
-                    Some((number, stage.steps[*value].1, *fold, count))
-                }
+                Action::Accumulate { count, .. } => Some((number, Running::of(stage)?, count)),
                 _ => None,
             });
-        let Some((last, dtype, fold, count)) = accumulation else { return self.next_stage() };
-        let running = Running::new(fold, dtype, count);
+        let Some((last, running, count)) = accumulation else { return self.next_stage() };
+        let dtype = running.dtype;
         let start = running.start(self);
         let count = self.integer(count, Type::I64);
         let index = self.builder.declare(Type::I64);

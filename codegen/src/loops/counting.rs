@@ -19,6 +19,10 @@ const FALLBACK: f64 = 40.0;
 const SERIES: f64 = 40.0;
 /// A lane that uses less of a cache line than this, where the others use other lines, waits for memory.
 const SHORT_RUN_BYTES: usize = 32;
+/// What such an access costs, over one that does not wait.
+const SHORT_RUN: f64 = 3.0;
+/// The same in a workgroup of one column, whose lines may leave the cache before the next column comes.
+const LONE_COLUMN: f64 = 16.0;
 
 /// What a formula does at some sites.
 #[derive(Default)]
@@ -170,7 +174,14 @@ impl Counter<'_> {
         let (features, width) = (&mut count.features, run.constants.len() as f64);
         let Some(piece) = run.pieces.first() else {
             let index = index_work(&run.base);
-            self.add(features, Feature::LaneAccess, lanes * if is_short { 3.0 } else { 1.0 });
+            let waits = match is_short {
+                true if self.kernel.has_columns() && self.rows.count.as_usize() == Some(1) => {
+                    LONE_COLUMN
+                }
+                true => SHORT_RUN,
+                false => 1.0,
+            };
+            self.add(features, Feature::LaneAccess, lanes * waits);
             self.add(features, Feature::Integer, lanes * index);
             return self.add(
                 features,

@@ -9,7 +9,12 @@ use super::counting::Counter;
 /// The bytes of scratch that stay in the first-level cache beside the data that streams through it.
 pub(super) const FIRST_LEVEL_BYTES: usize = 24 << 10;
 /// The registers that a codelet needs beside its points.
-const SPARE_REGISTERS: usize = 4;
+const SPARE_REGISTERS: usize = 2;
+
+/// The vector registers of a core.
+pub(super) fn registers(target: &Target) -> usize {
+    (4 * target.thread_registers / target.vector_bytes) as usize
+}
 
 /// Counts the passes of the transforms of one length.
 pub(super) struct Passes<'a> {
@@ -63,7 +68,6 @@ impl<'a> Passes<'a> {
 
     /// Adds the codelets of a pass over so many vectors.
     fn pass(&self, radix: usize, has_twiddles: bool, features: &mut Features, vectors: f64) {
-        let registers = (4 * self.target.thread_registers / self.target.vector_bytes) as usize;
         let mut add = |feature, count: usize| {
             self.counter.add(features, feature, vectors * count as f64 / radix as f64)
         };
@@ -71,7 +75,10 @@ impl<'a> Passes<'a> {
         add(Feature::Single, operations(radix) + 4 * twiddles);
         add(Feature::Twiddle, twiddles);
         add(Feature::Butterfly, 1);
-        add(Feature::CodeletSpill, (2 * radix + SPARE_REGISTERS).saturating_sub(registers));
+        add(
+            Feature::CodeletSpill,
+            (2 * radix + SPARE_REGISTERS).saturating_sub(registers(self.target)),
+        );
     }
 
     /// Adds the way of so many vectors through an array that holds `held` of them.
@@ -113,11 +120,11 @@ impl<'a> Passes<'a> {
         if first.len() > 1 {
             self.exchange(&mut features, vectors, n1);
         }
-        // Vectors that end inside an array need masks, and straddle cache lines.
+        // Where the lanes do not divide a line, its vectors straddle cache lines.
         let ragged =
             [(n2, columns * n1), (n1, rows * n2)].into_iter().filter(|it| it.0 % lanes != 0);
         ragged.for_each(|(_, vectors)| {
-            self.counter.add(&mut features, Feature::Access, vectors as f64)
+            self.counter.add(&mut features, Feature::Access, vectors as f64 / 2.0)
         });
         features
     }

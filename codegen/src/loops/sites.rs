@@ -63,6 +63,18 @@ impl Vectors {
         };
         (number * self.lanes + lane, last)
     }
+
+    /// The same for a constant extent, where points may be computed twice. The last vector then overlaps
+    /// the one before, and needs no mask.
+    pub fn overlapping(&self, number: &Index) -> (Index, Index) {
+        match self.extent.as_usize().and_then(|it| it.checked_sub(self.lanes)) {
+            Some(latest) => (
+                (number * self.lanes).lesser(latest) + Index::variable(LANE, self.lanes),
+                (self.lanes - 1).into(),
+            ),
+            None => self.at(number),
+        }
+    }
 }
 
 /// A kernel's rows, dealt out to workgroups.
@@ -190,8 +202,10 @@ impl Frame {
         position: &Index,
         vector: &Index,
     ) -> Site {
-        let ((own, last), mut at) =
-            (Vectors { extent: columns.into(), lanes: self.lanes }.at(vector), steps.to_vec());
+        let ((own, last), mut at) = (
+            Vectors { extent: columns.into(), lanes: self.lanes }.overlapping(vector),
+            steps.to_vec(),
+        );
         at[self.axis] = position * columns + own;
         Site::new(at, last)
     }

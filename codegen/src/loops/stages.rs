@@ -1,17 +1,17 @@
-//! Writes a kernel's stages in order, and the loop of a reduction around those that repeat.
+//! Writes a kernel's stages in order.
 
 use std::ops::Range;
 
 use fftsmith_dsl::DType;
-use fftsmith_ir::Value;
-use fftsmith_optimizer::{Action, FormulaStep, Index, Store, arithmetic};
+
+use fftsmith_optimizer::{Action, FormulaStep, Index, Store};
 
 use super::formula::Element;
 use super::scratch::Array;
 use super::sites::{Role, Site};
 use super::state::{Loops, Written};
 use super::transform::Transform;
-use crate::arithmetic::{Pair, Real, ZERO};
+use crate::arithmetic::Pair;
 use crate::error::CodegenError;
 use crate::writer::{LANE, Running};
 
@@ -38,13 +38,13 @@ impl<'a> Loops<'a> {
     }
 
     /// The fold of a stage that accumulates, with the step that gives its terms and their number.
-    fn running(&self, number: usize) -> Option<(Running, usize, &'a Index)> {
+    pub fn running(&self, number: usize) -> Option<(Running, usize, &'a Index)> {
         let stage = &self.kernel.stages[number];
-        let Action::Accumulate { value, fold, ref count } = stage.action else { return None };
-        Some((Running::new(fold, stage.steps[value].1, count), value, count))
+        let Action::Accumulate { value, ref count, .. } = stage.action else { return None };
+        Some((Running::of(stage)?, value, count))
     }
 
-    fn add_array(&mut self, stage: usize, dtype: DType) -> Array {
+    pub fn add_array(&mut self, stage: usize, dtype: DType) -> Array {
         let frame = self.frame(stage);
         let array = Array::of_frame(&mut self.scratch, dtype, &frame);
         self.arrays[stage].push(array.clone());
@@ -216,104 +216,6 @@ impl<'a> Loops<'a> {
                 }
             }
         }
-        Ok(())
-    }
-
-    /// The variables of a fold that stay in the scratch, at a site.
-    fn variables(&mut self, stage: usize, site: &Site) -> Result<Vec<Value>, CodegenError> {
-        let elements =
-            Vec::from_iter(self.arrays[stage][1..].iter().map(|it| self.in_array(it, site)));
-        Ok(self.read(&elements)?.into_iter().filter_map(|it| Some(it[0].signed()?.0)).collect())
-    }
-
-    fn set_variables(&mut self, stage: usize, site: &Site, values: &[Value]) -> Written {
-        let elements =
-            Vec::from_iter(self.arrays[stage][1..].iter().map(|it| self.in_array(it, site)));
-        self.write(elements.into_iter().zip(values.iter().map(|&it| [Real::Plus(it), ZERO])))
-    }
-
-    /// The terms of one iteration at the `sites` of the block with these `numbers`.
-    fn terms(
-        &mut self,
-        stage: usize,
-        value: usize,
-        numbers: &[Index],
-        sites: &[Site],
-    ) -> Result<Vec<Pair>, CodegenError> {
-        let (block, dtype) =
-            (&self.plan.stages[stage].block, self.kernel.stages[stage].steps[value].1);
-        let is_along = sites.len() > 1 && block[self.frame(stage).axis] == sites.len();
-        let regimes = if is_along { self.regimes(stage, numbers) } else { Vec::new() };
-        if regimes.is_empty() {
-            return Ok(self.evaluate(stage, sites, &[], &[value])?.concat());
-        }
-        let (guards, zero) = (
-            Vec::from_iter(regimes.iter().map(|it| &it.guards[..])),
-            self.writer.math(dtype).value(ZERO),
-        );
-        let parts =
-            self.first_that_holds(&guards, &vec![zero; 2 * sites.len()], &mut |this, number| {
-                let terms = this.evaluate(
-                    stage,
-                    regimes.get(number).map_or(sites, |it| &it.sites),
-                    &[],
-                    &[value],
-                )?;
-                Ok(terms
-                    .concat()
-                    .concat()
-                    .into_iter()
-                    .map(|it| this.writer.math(dtype).value(it))
-                    .collect())
-            })?;
-        Ok(parts
-            .chunks(2)
-            .map(|it| {
-                [Real::Plus(it[0]), if dtype.is_complex() { Real::Plus(it[1]) } else { ZERO }]
-            })
-            .collect())
-    }
-
-    /// The loop of a reduction, over the stages from `first` to the `last`, which accumulates.
-    fn reduce(&mut self, first: usize, last: usize) -> Written {
-        let Some((running, value, count)) = self.running(last) else { return Ok(()) };
-        let (result, start) =
-            (self.add_array(last, running.dtype), running.start(&mut self.writer));
-        if !self.plan.stages[last].is_buffered {
-            return self.for_numbers(last, &mut |this, numbers| {
-                let sites = &this.frame(last).block(&this.plan.stages[last].block, numbers);
-                let (iteration, [limit, counter]) = this.begin_loop(count);
-                this.iteration = iteration;
-                let (ty, mut variables) = (this.writer.part_type(running.dtype), Vec::new());
-                for term in this.terms(last, value, numbers, sites)? {
-                    let current =
-                        Vec::from_iter(start.iter().map(|_| this.writer.builder.declare(ty)));
-                    let next = running.next(&mut this.writer, &current, term);
-                    variables.extend((0..start.len()).map(|it| [start[it], current[it], next[it]]));
-                }
-                this.iteration = Index::default();
-                this.writer.counters.pop();
-                let results = this.writer.builder.end_loop(limit, counter, &variables);
-                let totals = Vec::from_iter(
-                    results.chunks(start.len()).map(|it| running.total(&mut this.writer, it)),
-                );
-                this.write_array(&result, sites, totals)
-            });
-        }
-        (0..running.variables())
-            .for_each(|_| drop(self.add_array(last, arithmetic(running.dtype, false))));
-        self.for_vectors(last, &mut |this, site| this.set_variables(last, site, &start))?;
-        self.repeat(count, |this, iteration| {
-            this.iteration = iteration;
-            this.stages(first..last + 1)
-        })?;
-        self.iteration = Index::default();
-        self.for_vectors(last, &mut |this, site| {
-            let total =
-                this.variables(last, site).map(|it| running.total(&mut this.writer, &it))?;
-            this.write_array(&result, std::slice::from_ref(site), [total])
-        })?;
-        self.arrays[last].drain(1..).for_each(|array| self.scratch.release(array.start));
         Ok(())
     }
 }

@@ -8,6 +8,7 @@
 //! ```
 //!
 //! The inner sums have `j2` in the lanes. A transposition then puts `k1` there for the outer ones.
+//! Where the lanes do not divide `n1` or `n2`, the last vector overlaps the one before.
 
 use fftsmith_dsl::DType;
 use fftsmith_optimizer::Index;
@@ -125,6 +126,7 @@ impl<'a> Loops<'a> {
         let turned = self.line_array(dtype, n1.div_ceil(lanes), second);
         let (work, natural) = (self.line_array(dtype, 1, first), self.line_array(dtype, 1, &[n1]));
         let (columns, whole) = (Vectors { extent: n2.into(), lanes }, (lanes - 1).into());
+        let latest = n1.saturating_sub(lanes);
         let in_natural = |k1: &Index| {
             Element::of(
                 &natural,
@@ -134,9 +136,9 @@ impl<'a> Loops<'a> {
         };
 
         self.repeat(&columns.count(), |this, vector| {
-            // Writes a vector's worth of frequencies, from those of `line` on. Zeros fill the last.
+            // Writes the frequencies of a `line`. Zeros fill a vector that is longer than all of them.
             let turn = |this: &mut Self, line: &Index, values: &[Pair]| {
-                let (j2, last) = columns.at(&vector);
+                let (j2, last) = columns.overlapping(&vector);
                 let element = |k1: usize| {
                     Element::of(
                         &turned,
@@ -162,10 +164,9 @@ impl<'a> Loops<'a> {
                 &lines,
                 Some(&|this, _, at| source(this, &sites(n2, &vector, at))),
                 &|this, _, at, values| match first {
-                    [_] => values
-                        .chunks(lanes)
-                        .enumerate()
-                        .try_for_each(|(line, it)| turn(this, &line.into(), it)),
+                    [_] => (0..n1.div_ceil(lanes)).try_for_each(|line| {
+                        turn(this, &line.into(), &values[(line * lanes).min(latest)..])
+                    }),
                     _ => this.write(at.iter().map(in_natural).zip(values)),
                 },
             )?;
@@ -173,8 +174,8 @@ impl<'a> Loops<'a> {
                 return Ok(());
             }
             this.repeat(&n1.div_ceil(lanes).into(), |this, line| {
-                let elements =
-                    (0..lanes).map(|k1| in_natural(&(&line * lanes + k1).lesser(n1 - 1)));
+                let elements = (0..lanes)
+                    .map(|k1| in_natural(&((&line * lanes).lesser(latest) + k1.min(n1 - 1))));
                 let values = this.read(&Vec::from_iter(elements))?;
                 turn(this, &line, &values)
             })

@@ -1,12 +1,13 @@
 //! The variables of a loop that reduces.
 
 use fftsmith_dsl::DType;
-use fftsmith_dsl::model::integer_range;
+use fftsmith_dsl::model::{Binary, integer_range};
 use fftsmith_ir::{BinaryOp, Comparison, UnaryOp, Value};
-use fftsmith_optimizer::{Fold, Index, is_wide_integer};
+use fftsmith_optimizer::{Action, Fold, FormulaStep, Generator, Pointwise, Stage, is_wide_integer};
 
 use super::{Writer, parts};
 use crate::arithmetic::{Arithmetic, Pair, Real, ZERO};
+use crate::elementary;
 
 /// A plain sum of up to this many terms has at most one rounding more than a pairwise one.
 const SHORT_SUM: i64 = 4;
@@ -24,14 +25,34 @@ pub(crate) struct Running {
     is_compensated: bool,
     /// Whether that joins the next term, as in Kahan's method.
     is_long: bool,
+    /// Whether it finds a leader among terms that come straight from the axis, so that no position falls.
+    is_in_order: bool,
+}
+
+/// Whether a step is a position along an axis, or has the bits of one.
+fn is_a_count(stage: &Stage, step: usize) -> bool {
+    match &stage.steps[step].0 {
+        FormulaStep::Pointwise(Pointwise::Bits(_), args) => is_a_count(stage, args[0]),
+        other => matches!(other, FormulaStep::Generate(Generator::Count, _)),
+    }
 }
 
 impl Running {
-    /// For `count` terms.
-    pub fn new(fold: Fold, dtype: DType, count: &Index) -> Self {
+    /// That of a stage, if it accumulates.
+    pub fn of(stage: &Stage) -> Option<Self> {
+        let Action::Accumulate { value, fold, ref count } = stage.action else { return None };
+        let (ref term, dtype) = stage.steps[value];
         let is_compensated =
             fold == Fold::Sum && count.bounds().1 > SHORT_SUM && !is_wide_integer(dtype);
-        Self { fold, dtype, is_compensated, is_long: count.bounds().1 > MEDIUM_SUM }
+        let is_in_order = fold == Fold::Leader
+            && matches!(term, FormulaStep::Pointwise(Pointwise::Binary(Binary::Complex), parts) if is_a_count(stage, parts[1]));
+        Some(Self {
+            fold,
+            dtype,
+            is_compensated,
+            is_long: count.bounds().1 > MEDIUM_SUM,
+            is_in_order,
+        })
     }
 
     /// The number of its variables.
@@ -46,7 +67,8 @@ impl Running {
             (Fold::Max, Some((least, _))) => [writer.integer_literal(least, self.dtype), ZERO],
             (_, Some((_, most))) => [writer.integer_literal(most, self.dtype), ZERO],
             (Fold::Min, None) => [Real::Const(f64::INFINITY), ZERO],
-            (_, None) => [f64::NEG_INFINITY, f64::INFINITY].map(Real::Const),
+            // A leader keeps this position only if all values are as low, and then the first is right.
+            (_, None) => [Real::Const(f64::NEG_INFINITY), ZERO],
         };
         let parts = start.into_iter().cycle().take(self.variables());
         parts.map(|part| writer.math(self.dtype).value(part)).collect()
@@ -60,6 +82,11 @@ impl Running {
             return parts
                 .flat_map(|(own, term)| compensated_sum(&mut math, own, term, self.is_long))
                 .collect();
+        }
+        if self.is_in_order {
+            let term = term.map(|part| writer.math(self.dtype).value(part));
+            return elementary::later_leader(&mut writer.builder, [current[0], current[1]], term)
+                .into();
         }
         let pair = [0, 1].map(|part| current.get(part).map_or(ZERO, |&it| Real::Plus(it)));
         let next =

@@ -65,13 +65,16 @@ impl Writer<'_> {
     /// The `I32` value in each lane of an index that suits vectors.
     fn vector(&mut self, index: &Index) -> Value {
         let own = index.filter(|atom, _| by_lane(atom.variables()));
-        let shared = self.integer(&(index - &own), Type::I32);
-        let shared = self.splat(shared);
-        own.terms().iter().fold(shared, |sum, (atom, factor)| {
+        // Neighbouring vectors differ in their constants alone, and share the rest.
+        let constant = self.builder.integer(Scalar::I32.by(self.lanes as u8), index.offset());
+        let lanes = own.terms().iter().fold(constant, |sum, (atom, factor)| {
             let value = self.vector_atom(atom);
             let term = self.times(value, *factor);
             self.builder.binary(BinaryOp::Add, sum, term)
-        })
+        });
+        let shared = self.integer(&(index - &own - index.offset()), Type::I32);
+        let shared = self.splat(shared);
+        self.builder.binary(BinaryOp::Add, lanes, shared)
     }
 
     fn vector_atom(&mut self, atom: &Atom) -> Value {
@@ -118,18 +121,45 @@ impl Writer<'_> {
         self.builder.pack(&lanes)
     }
 
+    /// An index that is linear in the lane as a sum of floats, if that is exact: of one number for all
+    /// lanes, which neighbouring vectors share, and of a constant vector.
+    fn exact_count(&mut self, index: &Index, scalar: Scalar) -> Option<Value> {
+        let own = index.filter(|atom, _| by_lane(atom.variables()));
+        let [(atom, step)] = own.terms() else { return None };
+        let (shared, exact) = (
+            index - &own - index.offset(),
+            1 << if scalar == Scalar::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS },
+        );
+        let is_exact = [index, &shared, &(index - &shared)]
+            .iter()
+            .all(|it| -exact <= it.bounds().0 && it.bounds().1 <= exact);
+        (self.lanes > 1 && matches!(atom.kind(), Kind::Variable(..)) && is_exact).then_some(())?;
+        let integer = self.natural(&shared);
+        let shared = self.builder.convert(Conversion::IntToFloat, integer, scalar);
+        let own = |lane: usize| {
+            self.builder.float(scalar.by(1), (index.offset() + step * lane as i64) as f64)
+        };
+        let own = Vec::from_iter((0..self.lanes).map(own));
+        let [shared, own] = [self.splat(shared), self.builder.pack(&own)];
+        Some(self.builder.binary(BinaryOp::FAdd, shared, own))
+    }
+
     /// An index as a number.
     pub fn count(&mut self, index: &Index, dtype: DType) -> Real {
         if is_wide_integer(dtype) {
             let ty = integer_type(dtype);
-            let integers = match self.narrow_lanes(index) {
-                Some(narrow) if ty == Type::I32 => narrow,
-                Some(narrow) => self.builder.convert(Conversion::SignExtend, narrow, ty.scalar),
-                None => self.of_each_lane(index, |this, index| this.integer(index, ty)),
-            };
+            let wraps = ty == Type::I32 && self.varies(index) && suits_vectors(index);
+            let integers =
+                match if wraps { Some(self.vector(index)) } else { self.narrow_lanes(index) } {
+                    Some(narrow) if wraps => narrow,
+                    Some(narrow) => self.builder.convert(Conversion::SignExtend, narrow, ty.scalar),
+                    None => self.of_each_lane(index, |this, index| this.integer(index, ty)),
+                };
             return self.holding(integers, dtype);
         } else if let Some(number) = index.as_const() {
             return Real::Const(number as f64);
+        } else if let Some(sum) = self.exact_count(index, scalar(dtype)) {
+            return Real::Plus(sum);
         }
         Real::Plus(match self.narrow_lanes(index) {
             Some(integers) => self.builder.convert(Conversion::IntToFloat, integers, scalar(dtype)),

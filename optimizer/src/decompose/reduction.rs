@@ -39,6 +39,8 @@ const ROUNDS: usize = 4;
 /// The neighbouring results that keep a core of a CPU busy, and the most stretches that it needs.
 const RESULTS_OF_A_CORE: usize = 1024;
 const MOST_STRETCHES: usize = 256;
+/// The rows that a CPU combines before it folds them into results that are not in registers.
+const TERMS_OF_A_STEP: usize = 4;
 /// As many parts as fill a wave of any size.
 const FEW_PARTS: usize = 64;
 
@@ -237,16 +239,20 @@ pub(super) fn in_stretches(terms: &mut Terms, node: &Node, machine: &Machine) ->
     }
     let is_last = terms.shape(x)[axis + 1..].iter().all(|it| it.as_const() == Some(1));
     // A contraction has its results in the lanes, where they share their loads.
-    let is_last =
-        is_last && terms.ways(x).iter().all(|it| it.op != Op::Pointwise(Pointwise::MultiplyAdd));
+    let is_contraction =
+        terms.ways(x).iter().any(|it| it.op == Op::Pointwise(Pointwise::MultiplyAdd));
+    let is_last = is_last && !is_contraction;
     let (lanes, row) = if is_last { (FEW_PARTS, 1) } else { (1, RESULTS_OF_A_CORE) };
     let for_cores = Index::from(ROUNDS * machine.units * row).quotient(results(terms, x, axis));
     let shortest = if is_cheap(terms, x) { FEW_PARTS } else { SHORTEST_PART };
     let count = n.quotient(lanes * shortest).lesser(for_cores).lesser(MOST_STRETCHES);
     let count = count.greater(n.ceiling(lanes * LONGEST_LOOP as usize)).greater(1);
-    let steps = (n.ceiling(lanes) + &count - 1).quotient(&count);
-    let x = filled(terms, x, fold, axis, &count * &steps * lanes);
-    let x = terms.reshape(x, axis..axis + 1, &[count.clone(), steps, lanes.into()]);
+    // Sums down columns stay in memory, so a step takes several terms for each visit.
+    let depth = if !is_last && !is_contraction && is_cheap(terms, x) { TERMS_OF_A_STEP } else { 1 };
+    let steps = (n.ceiling(lanes * depth) + &count - 1).quotient(&count);
+    let x = filled(terms, x, fold, axis, &count * &steps * (lanes * depth));
+    let x = terms.reshape(x, axis..axis + 1, &[count.clone(), steps, (lanes * depth).into()]);
+    let x = if depth > 1 { combined(terms, x, (fold, axis + 2), [depth, 1]) } else { x };
     let mut x = terms.add(Op::Accumulate(fold, axis + 1), &[x]);
     if is_last {
         terms.in_lanes.push(x);

@@ -143,7 +143,7 @@ impl Terms {
         }
     }
 
-    fn reinterpreted(&mut self, x: Id, dtype: DType) -> Id {
+    pub(super) fn reinterpreted(&mut self, x: Id, dtype: DType) -> Id {
         self.add(Op::Pointwise(Pointwise::Bits(dtype)), &[x])
     }
 

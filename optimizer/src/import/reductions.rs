@@ -11,6 +11,10 @@ use crate::terms::Terms;
 /// A step of a reduction over at least this many elements leaves a temporary that is small.
 const SHORTEST_STEP: i64 = 8;
 
+/// The bits of the least `f32` that no processor takes for 0, and how many finite ones follow at least.
+const LEAST_NORMAL_BITS: i64 = f32::MIN_POSITIVE.to_bits() as i64;
+const MOST_SINGLE_POSITIONS: i64 = 1 << 30;
+
 impl Terms {
     /// `x` with the axes of a reduction side by side, if one of the first steps of reducing them
     /// in turn might shrink nothing, and so leave a temporary as large as `x`.
@@ -77,19 +81,38 @@ impl Terms {
             return [best, self.reduce(positions, Reduction::Amin, &[axis])];
         }
         let is_single =
-            dtype.size() <= 4 && dtype != DType::Int32 && n.bounds().1 <= 1 << f32::MANTISSA_DIGITS;
+            dtype.size() <= 4 && dtype != DType::Int32 && n.bounds().1 <= MOST_SINGLE_POSITIONS;
         let real = if is_single { DType::Float32 } else { DType::Float64 };
         let signed =
             |terms: &mut Self, x: Id| if is_least { terms.unary(Unary::Neg, x) } else { x };
         let values = self.converted(x, real);
-        let (values, positions) =
-            (signed(self, values), self.generate(Generator::Count, real, x, |i| i[axis].clone()));
+        let values = signed(self, values);
+        // A float of 32 bits cannot count far, but positive ones have the order of their bits.
+        let positions = if is_single {
+            let bits =
+                self.generate(Generator::Count, DType::Int32, x, |i| &i[axis] + LEAST_NORMAL_BITS);
+            self.reinterpreted(bits, real)
+        } else {
+            self.generate(Generator::Count, real, x, |i| i[axis].clone())
+        };
         let mut leader = self.binary(Binary::Complex, values, positions);
         if n.as_const() != Some(1) {
             leader = self.add(Op::Reduce(Fold::Leader, axis), &[leader]);
         }
         let [best, position] = [Unary::Real, Unary::Imag].map(|part| self.unary(part, leader));
         let best = signed(self, best);
+        let position = if is_single {
+            let [bits, first] = [
+                self.reinterpreted(position, DType::Int32),
+                self.generate(Generator::Count, DType::Int32, position, |_| {
+                    LEAST_NORMAL_BITS.into()
+                }),
+            ];
+            let bits = self.binary(Binary::Max, bits, first);
+            self.binary(Binary::Sub, bits, first)
+        } else {
+            position
+        };
         [self.converted(best, dtype), self.converted(position, DType::Int64)]
     }
 }
