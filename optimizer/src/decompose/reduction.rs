@@ -67,6 +67,23 @@ fn loops_for_device(machine: &Machine) -> usize {
     machine.units * machine.capacity / DType::Complex128.size()
 }
 
+/// About [`ROUNDS`] times as many, for terms that are costly. A row of their kernel is likely to have the
+/// results along the later axes. Each unit gets three times a power of two of those rows, which most
+/// numbers of resident rows divide, so that its last round is full.
+fn loops_in_rounds(terms: &Terms, x: Id, axis: usize, machine: &Machine) -> usize {
+    let loops = ROUNDS * loops_for_device(machine);
+    let Some(row) = terms.shape(x)[axis + 1..]
+        .iter()
+        .product::<Index>()
+        .as_usize()
+        .filter(|it| (1..=loops / machine.units / 3).contains(it))
+    else {
+        return loops;
+    };
+    let thirds = (loops / machine.units) as f64 / (3 * row) as f64;
+    (3 << thirds.log2().round() as u32) * row * machine.units
+}
+
 /// The number of results of reducing `axis` of `x`.
 fn results(terms: &Terms, x: Id, axis: usize) -> Index {
     let shape = terms.shape(x);
@@ -208,7 +225,11 @@ pub(super) fn in_named_parts(terms: &mut Terms, node: &Node, machine: &Machine) 
     // The parts of the last axis are neighbours in memory, and should fill a cache line.
     let is_last = terms.shape(x)[axis + 1..].iter().all(|it| it.as_const() == Some(1));
     let line = machine.run_bytes / terms.dtype(x).size();
-    let loops = loops_for_device(machine) * if is_cheap(terms, x) { 1 } else { ROUNDS };
+    let loops = if is_cheap(terms, x) {
+        loops_for_device(machine)
+    } else {
+        loops_in_rounds(terms, x, axis, machine)
+    };
     let for_device = Index::from(loops).quotient(results(terms, x, axis));
     let most = LONGEST_NAMED_LOOP * LONGEST_NAMED_LOOP;
     let wanted = for_device.lesser(most).greater(if is_last { line } else { 1 });
