@@ -28,7 +28,7 @@ use fftsmith_codegen::ProgramPlan;
 use fftsmith_dsl::Graph;
 use fftsmith_dsl::model::dag;
 use fftsmith_ir::{Binary, Kernel, Program, Target};
-use fftsmith_optimizer::{CallClass, Choices, Schedule};
+use fftsmith_optimizer::{CallClass, Choices, Knob, Schedule};
 
 use backend::Backend;
 pub use backend::Listing;
@@ -119,6 +119,8 @@ impl Request {
     }
 
     fn schedule(&self, target: &Target, choices: &Choices) -> Result<Schedule, CompileError> {
+        let choices =
+            &if self.options.gaps { choices.clone() } else { choices.with(Knob::Gaps, false) };
         fftsmith_codegen::schedule(
             dag(&self.graph),
             target,

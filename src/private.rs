@@ -103,6 +103,12 @@ pub fn allocate(device: &Device, bytes: usize) -> Result<(Buffer<u8>, usize), Er
     Ok((Buffer::of(memory), address))
 }
 
+/// The same options for a stage of a plan over ranks. Gaps in its temporaries could take a further share
+/// of the array on every rank, to speed up kernels that are short beside the exchanges.
+pub fn for_ranks(options: crate::Options) -> crate::Options {
+    crate::Options { gaps: false, ..options }
+}
+
 /// A plan that is compiled with these words of tuning, whatever has been remembered.
 pub fn plan_with_choices(
     device: &Device,

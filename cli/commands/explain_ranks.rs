@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::ops::Range;
 
+use fftsmith::__private::for_ranks;
 use fftsmith::{Compiler, Port};
 use fftsmith_partition::{GivenBoxes, Partition, Region, Round, with_extents};
 use serde_json::{Value, json};
@@ -21,7 +22,7 @@ pub fn explain(job: &TargetArguments, ranks: usize, json: bool) -> Result<(), Er
     let graph = with_extents(&plan.graph, &job.extents)?;
     let partition = Partition::new(&graph, ranks, GivenBoxes::default())?;
     let (schedule, [rows, columns]) = (partition.schedule(0)?, partition.grid());
-    let compiler = Compiler::new(&job.target).options(&job.source.settings.options());
+    let compiler = Compiler::new(&job.target).options(&for_ranks(job.source.settings.options()));
     let stages = schedule
         .stages
         .iter()

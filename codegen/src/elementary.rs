@@ -197,6 +197,11 @@ pub(crate) fn divide(b: &mut Builder, x: (Value, Value), y: (Value, Value)) -> (
     expand(b, [x.0, x.1, y.0, y.1], |parts| algebraic::divide(parts).map(|part| part.value).into())
 }
 
+/// The same of `a + ib` and a real `c`, each part rounded once.
+pub(crate) fn divide_by_real(b: &mut Builder, parts: [Value; 3]) -> [Value; 2] {
+    expand(b, parts, |parts| algebraic::divide_by_real(parts).map(|part| part.value))
+}
+
 /// The number that the `I8` or `I16` `bits` of a storage type stand for, as `F32` or `F64`.
 pub(crate) fn widen(
     b: &mut Builder,

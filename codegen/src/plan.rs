@@ -10,7 +10,7 @@ use std::ops::Range;
 use fftsmith_optimizer::Fastest;
 use serde::{Deserialize, Serialize};
 
-pub use self::loops::{LoopPasses, LoopPlan, LoopStage};
+pub use self::loops::{LoopPasses, LoopPlan, LoopStage, Prefetch};
 
 /// How each kernel of a schedule runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

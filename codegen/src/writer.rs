@@ -19,7 +19,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 pub(crate) use self::elements::{integer_of, is_storage, stored_scalar};
 pub(crate) use self::folds::Running;
 pub(crate) use self::integers::narrowest;
-pub(crate) use self::lanes::by_lane;
+pub(crate) use self::lanes::{by_lane, is_for_vectors};
 pub(crate) use self::pointwise::may_branch;
 pub(crate) use self::roots::is_listed;
 use crate::arithmetic::Arithmetic;

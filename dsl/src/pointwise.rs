@@ -127,7 +127,7 @@ macro_rules! table {
                 /// The quotient.
                 Div, special div -> Same {
                     real [DIVISION] |a, b| a / b;
-                    complex [2 * DIVISION] |a, b| divide(a, b);
+                    complex [6 * DIVISION] |a, b| divide(a, b);
                 }
                 /// A complex number from its parts.
                 Complex, special complex -> Complex { real [0] |re, im| Complex::new(re, im); }

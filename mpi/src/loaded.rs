@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use fftsmith::__private::{self as private, Addressed, Pinned, with_stack};
-use fftsmith::{Buffer, Builder, Device, Layout, Layouts, Stream};
+use fftsmith::{Buffer, Builder, Device, Layout, Layouts, Options, Stream};
 use fftsmith_partition::{Base, Packing, Place, Placement, Schedule};
 
 use crate::agreement::{agree, all_fine, broadcast};
@@ -65,7 +65,9 @@ fn shared_stages(
     })?;
     let alike = Vec::from_iter((0..kinds.len()).filter(|&it| kinds[it] == kinds[schedule.rank]));
     let lead = || {
-        let stages = compile(schedule, |graph| fftsmith::Plan::new(&device, graph))?;
+        let options = private::for_ranks(Options::default());
+        let stages =
+            compile(schedule, |graph| fftsmith::Plan::with_options(&device, graph, &options))?;
         let saved = if alike.len() > 1 { save(&stages)? } else { Vec::new() };
         Ok((stages, saved))
     };

@@ -88,6 +88,8 @@ pub enum Pointwise {
     /// A sum, a difference or a product within a transform or a reduction. It may join a
     /// multiply-add, and take a product with 0 to be 0.
     Fusable(Binary),
+    /// A complex number over a real one, as if that had an imaginary part of 0.
+    OverReal,
     /// A mask, the value where it holds, and the value elsewhere.
     Select,
     /// A conversion to this type.
@@ -303,7 +305,9 @@ impl Pointwise {
             Self::Cast(dtype) | Self::Bits(dtype) => dtype,
             Self::Unary(op) => op.result(widest),
             Self::Binary(op) | Self::Fusable(op) => op.result(widest),
-            Self::Select | Self::MultiplyAdd | Self::Leader | Self::Expect(_) => widest,
+            Self::Select | Self::OverReal | Self::MultiplyAdd | Self::Leader | Self::Expect(_) => {
+                widest
+            }
         }
     }
 }

@@ -155,6 +155,7 @@ impl<'a> Tally<'a> {
             Pointwise::Unary(op) => op.flops(complex),
             Pointwise::Select | Pointwise::Cast(_) | Pointwise::Expect(_) => self.parts(),
             Pointwise::MultiplyAdd => Binary::Mul.flops(complex),
+            Pointwise::OverReal => 2.0 * Binary::Div.flops(false),
             Pointwise::Leader => LEADER,
             Pointwise::Bits(_) => 0.0,
         });

@@ -25,6 +25,7 @@ fn each_ingredient_of_the_key_is_a_miss() {
         ("strides", true, |it, _| it.class.layout.strided = true),
         ("aliasing", false, |it, _| it.class.layout.aliasing = Aliasing::InPlace),
         ("options", false, |it, _| it.options.optimize = false),
+        ("gaps", false, |it, _| it.options.gaps = false),
         ("tuning", false, |it, _| it.tuning = Tuning(vec!["runs=200".to_owned()])),
         ("target", true, |_, it| it.target.name.push('2')),
         ("features", true, |_, it| {

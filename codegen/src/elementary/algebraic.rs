@@ -102,3 +102,11 @@ fn divide_special([a, b, c, d]: [Number; 4]) -> [Number; 2] {
     let im = turn.select(b.fma(ratio, -a), (-a).fma(ratio, b));
     [(a, re), (b, im)].map(|(part, sum)| zero.select(part * f64::INFINITY, sum * reciprocal))
 }
+
+/// What Smith's method gives for `d = 0`. The products with 0 matter for zeros and infinities.
+pub(super) fn divide_by_real([a, b, c]: [Number; 3]) -> [Number; 2] {
+    let (ratio, is_zero) = (c.like(0.0).with_sign_of(c), c.equals(0.0));
+    let divisor = is_zero.select(c.like(0.0), c);
+    [(a, b.fma(ratio, a)), (b, (-a).fma(ratio, b))]
+        .map(|(part, sum)| is_zero.select(part, sum) / divisor)
+}

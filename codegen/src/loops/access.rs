@@ -5,7 +5,7 @@
 //! vector that straddles two pieces goes through the scratch, one lane at a time.
 
 use fftsmith_ir::{Advice, Comparison, Op, Place, Scalar, Value};
-use fftsmith_optimizer::Index;
+use fftsmith_optimizer::{Index, Kind};
 use rustc_hash::FxHashMap;
 
 use super::scratch::LINE_BYTES;
@@ -13,7 +13,8 @@ use super::shuffles::{assemble, from_runs, to_runs};
 use super::spacing::{Piece, Run, extremes, runs};
 use super::state::{Loops, Written};
 use crate::error::CodegenError;
-use crate::writer::{GROUP, LANE, by_lane};
+use crate::plan::Prefetch;
+use crate::writer::{GROUP, LANE, by_lane, is_for_vectors};
 
 /// Where accesses go, and the lanes that they concern.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -55,10 +56,13 @@ fn by_memory<T>(accesses: impl IntoIterator<Item = (Memory, T)>) -> Vec<(Memory,
 
 impl Loops<'_> {
     fn place(&mut self, memory: &Memory, offset: &Index) -> Place {
-        let bytes = offset * memory.scalar.size() as usize;
+        self.place_of_bytes(memory, &(offset * memory.scalar.size() as usize))
+    }
+
+    fn place_of_bytes(&mut self, memory: &Memory, bytes: &Index) -> Place {
         match memory.pointer {
-            Some(pointer) => self.writer.global(pointer, &bytes),
-            None => self.writer.in_shared(&bytes),
+            Some(pointer) => self.writer.global(pointer, bytes),
+            None => self.writer.in_shared(bytes),
         }
     }
 
@@ -73,11 +77,13 @@ impl Loops<'_> {
         if let Some((pointer, ahead)) =
             memory.pointer.zip(self.plan.prefetch).filter(|_| is_own && starts_a_line)
         {
-            self.writer.advise(
-                Advice::Prefetch,
-                pointer,
-                &((&piece.start + start + step * ahead as i64) * size),
-            );
+            let later = match ahead {
+                Prefetch::Lanes(lanes) => &piece.start + step * lanes as i64,
+                Prefetch::NextRow => {
+                    piece.start.replaced(GROUP, &(Index::variable(GROUP, &self.rows.groups) + 1))
+                }
+            };
+            self.writer.advise(Advice::Prefetch, pointer, &((later + start) * size));
         }
     }
 
@@ -107,12 +113,32 @@ impl Loops<'_> {
         run.base.replaced(LANE, &memory.last.clone().lesser(lane)) + run.constants[0]
     }
 
-    fn load_apart(&mut self, memory: &Memory, run: &Run) -> Vec<Value> {
-        let load = |lane: usize| {
-            let place = self.place(memory, &Self::start_in_lane(memory, run, lane));
-            self.writer.builder.load(place, memory.scalar.by(run.constants.len() as u8))
+    /// The place of a run's start in each lane, up to the last that may stand for a point.
+    fn places_apart(&mut self, memory: &Memory, run: &Run) -> Vec<Place> {
+        let lanes = memory.last.bounds().1 as usize + 1;
+        let bytes = Self::start_in_lane(memory, run, Index::variable(LANE, lanes))
+            * memory.scalar.size() as usize;
+        if !is_for_vectors(&bytes, self.plan.lanes) {
+            return (0..lanes)
+                .map(|lane| self.place(memory, &Self::start_in_lane(memory, run, lane)))
+                .collect();
+        }
+        let own = bytes.filter(|atom, _| by_lane(atom.variables()));
+        let own = &own - own.bounds().0;
+        let bytes = bytes - &own + Index::from(Kind::Data((own.bounds().1 + 1).into()));
+        let offsets = self.writer.each_lane(&own, lanes);
+        let place = |own: Value| {
+            self.writer.data = Some(own);
+            self.place_of_bytes(memory, &bytes)
         };
-        let mut runs = Vec::from_iter((0..=memory.last.bounds().1 as usize).map(load));
+        offsets.into_iter().map(place).collect()
+    }
+
+    fn load_apart(&mut self, memory: &Memory, run: &Run) -> Vec<Value> {
+        let (places, ty) =
+            (self.places_apart(memory, run), memory.scalar.by(run.constants.len() as u8));
+        let mut runs =
+            Vec::from_iter(places.into_iter().map(|place| self.writer.builder.load(place, ty)));
         runs.resize(self.plan.lanes, runs[runs.len() - 1]);
         from_runs(&mut self.writer.builder, &runs)
     }
@@ -257,14 +283,11 @@ impl Loops<'_> {
     /// Lanes past the last go to its address, and before it, so that it overwrites them.
     fn store_apart(&mut self, memory: &Memory, run: &Run, values: &[Value]) {
         let runs = to_runs(&mut self.writer.builder, values);
-        let mut lanes = Vec::from_iter(0..=memory.last.bounds().1 as usize);
+        let mut stores = Vec::from_iter(self.places_apart(memory, run).into_iter().zip(runs));
         if memory.last.as_const().is_none() {
-            lanes.reverse();
+            stores.reverse();
         }
-        for lane in lanes {
-            let place = self.place(memory, &Self::start_in_lane(memory, run, lane));
-            self.writer.builder.store(place, runs[lane]);
-        }
+        stores.into_iter().for_each(|(place, run)| self.writer.builder.store(place, run));
     }
 
     fn store_piece(&mut self, memory: &Memory, run: &Run, values: &[Value], piece: &Piece) {

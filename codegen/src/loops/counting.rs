@@ -10,11 +10,13 @@ use super::access::{longest_run, windows};
 use super::sites::{Rows, Site};
 use super::spacing::{Run, runs};
 use super::twiddles::factors;
-use crate::writer::{FIRST_COUNTER, by_lane, is_listed, parts, stored_scalar};
+use crate::writer::{FIRST_COUNTER, by_lane, is_for_vectors, is_listed, parts, stored_scalar};
 
 /// The instructions of a guard and its branch, and of the code for when it fails.
 const GUARD: f64 = 6.0;
 const FALLBACK: f64 = 40.0;
+/// The instructions that move an offset from a vector to a register of its own.
+const EXTRACTION: f64 = 2.0;
 /// The arithmetic of a root of unity that is computed by its series.
 const SERIES: f64 = 40.0;
 /// A lane that uses less of a cache line than this, where the others use other lines, waits for memory.
@@ -182,7 +184,9 @@ impl Counter<'_> {
                 false => 1.0,
             };
             self.add(features, Feature::LaneAccess, lanes * waits);
-            self.add(features, Feature::Integer, lanes * index);
+            let together =
+                is_for_vectors(&run.base, self.lanes).then_some(index + EXTRACTION * lanes);
+            self.add(features, Feature::Integer, together.unwrap_or(lanes * index));
             return self.add(
                 features,
                 Feature::Shuffle,

@@ -11,7 +11,7 @@ use super::counting::Counter;
 use super::search::Search;
 use super::sites::Rows;
 use super::spacing::likely;
-use crate::plan::LoopPlan;
+use crate::plan::{LoopPlan, Prefetch};
 use crate::radices::{chosen, factorings, text};
 
 /// The vectors of a workgroup whose tiles are single points.
@@ -113,9 +113,10 @@ pub(crate) fn plan(
                 / fill,
         );
         let prefetch = match kernel.lengths().next() {
-            Some(_) => (row_axes > 0 && kernel.has_columns()).then_some(count),
+            Some(_) if row_axes == 0 => (kernel.likely_rows > 1.0).then_some(Prefetch::NextRow),
+            Some(_) => kernel.has_columns().then_some(Prefetch::Lanes(count)),
             None => (kernel.likely_iterations > 1.0 && !kernel.has_panels)
-                .then_some(STREAM_BYTES / widest.size()),
+                .then_some(Prefetch::Lanes(STREAM_BYTES / widest.size())),
         };
         Some((LoopPlan { lanes, rows: count, row_axes, prefetch, stages: search.stages }, features))
     };

@@ -12,10 +12,19 @@ pub struct LoopPlan {
     pub rows: usize,
     /// The last axes of the grid, over which those rows run as if they were one.
     pub row_axes: usize,
-    /// If it is set, a load of neighbouring lanes also asks the cache for those so many lanes on.
-    pub prefetch: Option<usize>,
+    /// What a load of neighbouring lanes also asks the cache for.
+    pub prefetch: Option<Prefetch>,
     /// One for each stage of the kernel.
     pub stages: Vec<LoopStage>,
+}
+
+/// What a later load will want in place of this one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Prefetch {
+    /// The elements so many lanes on.
+    Lanes(usize),
+    /// Those of the next workgroup's row.
+    NextRow,
 }
 
 /// How one stage is laid over loops.

@@ -110,7 +110,11 @@ impl fmt::Display for LoopStage {
 impl fmt::Display for LoopPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} for {}", counted(self.lanes, "lane"), counted(self.rows, "row"))?;
-        self.prefetch.map_or(Ok(()), |it| write!(f, ", prefetching {it} lanes ahead"))?;
+        match self.prefetch {
+            Some(super::Prefetch::Lanes(lanes)) => write!(f, ", prefetching {lanes} lanes ahead")?,
+            Some(super::Prefetch::NextRow) => f.write_str(", prefetching the next")?,
+            None => {}
+        }
         self.stages
             .iter()
             .enumerate()

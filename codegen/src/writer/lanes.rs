@@ -26,6 +26,29 @@ fn suits_vectors(index: &Index) -> bool {
     })
 }
 
+/// Whether the lanes' own part of an index is more than a multiple of the lane or an entry at one, and
+/// vectors of so many `lanes` can compute it faster than each lane by itself.
+pub(crate) fn is_for_vectors(index: &Index, lanes: usize) -> bool {
+    fn suits(own: &Index) -> bool {
+        let suits = |atom: &Atom| match atom.kind() {
+            Kind::Lookup(_, at) => suits(at),
+            _ => suits_vectors(&atom.clone().into()),
+        };
+        narrowest(own.bounds()) == Type::I32
+            && own.terms().iter().all(|term| !by_lane(term.0.variables()) || suits(&term.0))
+    }
+    fn is_linear(index: &Index) -> bool {
+        index.terms().iter().filter(|term| by_lane(term.0.variables())).all(|term| {
+            match term.0.kind() {
+                Kind::Lookup(_, at) => is_linear(at),
+                kind => matches!(kind, Kind::Variable(..)),
+            }
+        })
+    }
+    let own = index.filter(|atom, _| by_lane(atom.variables()));
+    lanes >= 8 && !is_linear(&own) && suits(&(&own - own.bounds().0))
+}
+
 impl Writer<'_> {
     /// One value in all lanes.
     pub fn splat(&mut self, value: Value) -> Value {
@@ -97,6 +120,31 @@ impl Writer<'_> {
         };
         let values = Vec::from_iter(operands.iter().map(|it| self.vector(it)));
         values[1..].iter().fold(values[0], |all, &it| self.builder.binary(op, all, it))
+    }
+
+    /// The `I32` value in each of the first so many `lanes` of an index that [is for vectors](is_for_vectors).
+    pub fn each_lane(&mut self, index: &Index, lanes: usize) -> Vec<Value> {
+        let entries = index
+            .filter(|atom, _| matches!(atom.kind(), Kind::Lookup(..)) && by_lane(atom.variables()));
+        let rest = index - &entries;
+        let vector = is_for_vectors(&rest, self.lanes).then(|| self.vector(&rest));
+        let mut sums = Vec::from_iter((0..lanes).map(|lane| match vector {
+            Some(vector) => self.builder.extract(vector, lane as u8),
+            None => self.integer(&rest.replaced(LANE, &lane.into()), Type::I32),
+        }));
+        for (atom, factor) in entries.terms() {
+            let Kind::Lookup(table, at) = atom.kind() else { continue };
+            let entry = Index::from(Kind::Lookup(
+                table.clone(),
+                Kind::Data((at.bounds().1 + 1).into()).into(),
+            )) * *factor;
+            for (sum, at) in sums.iter_mut().zip(self.each_lane(at, lanes)) {
+                self.data = Some(at);
+                let entry = self.integer(&entry, Type::I32);
+                *sum = self.builder.binary(BinaryOp::Add, *sum, entry);
+            }
+        }
+        sums
     }
 
     /// The `I32` lanes of an index, if vectors can compute them.

@@ -43,6 +43,11 @@ impl Writer<'_> {
                 [self.on_integers(op, args, last, result), ZERO]
             }
             Pointwise::MultiplyAdd => self.math(last).multiply_add(args[0], args[1], args[2]),
+            Pointwise::OverReal => {
+                let mut math = self.math(last);
+                let [a, b, c] = [args[0][0], args[0][1], args[1][0]].map(|part| math.value(part));
+                elementary::divide_by_real(math.builder, [a, b, c]).map(Real::Plus)
+            }
             Pointwise::Leader => {
                 let mut math = self.math(last);
                 let [a, b] = [0, 1].map(|arg| args[arg].map(|part| math.value(part)));

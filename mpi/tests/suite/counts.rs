@@ -1,5 +1,6 @@
 //! The exchanges, bytes, kernels and memory of the pipelines that simulations run.
 
+use fftsmith::__private::for_ranks;
 use fftsmith::{
     Builder, Compiler, DType, Graph, PadOptions, SliceOptions, TransformOptions, Value,
 };
@@ -83,7 +84,10 @@ fn assert_every_kernel_transforms(schedule: &Schedule) {
         .flatten()
         .flat_map(|it| ["gfx942", "sm_90", "cpu"].map(|target| (it, target)))
     {
-        let explanation = Compiler::new(target).explain(&stage.graph).unwrap();
+        let explanation = Compiler::new(target)
+            .options(&for_ranks(Default::default()))
+            .explain(&stage.graph)
+            .unwrap();
         let moves = ["in", "out", "reshape", "transpose", "concatenate", "pad", "slice"];
         let only_moves =
             |nodes: &[String]| nodes.iter().all(|node| moves.iter().any(|it| node.starts_with(it)));
@@ -142,15 +146,21 @@ fn ranks_with_boxes_of_one_shape_have_the_same_graphs() {
     assert_eq!(hashes(0), hashes(3));
 }
 
-/// gfx942 is over this limit, at 4.0005 shares, since its plans pad their intermediate arrays.
 #[test]
-fn thousands_of_ranks_need_four_times_their_share_on_sm_90() {
+fn thousands_of_ranks_need_four_times_their_share() {
     let schedule = schedule(&plain(8192), 4096, GivenBoxes::default());
-    let workspace = |it: &fftsmith_partition::Stage| {
-        Compiler::new("sm_90").explain(&it.graph).unwrap().workspace_bytes as usize
-    };
-    let placement =
-        schedule.place(&Vec::from_iter(schedule.stages.iter().flatten().map(workspace)));
-    let share = 16 * 8192_usize.pow(3) / 4096;
-    assert!(2 * share + placement.bytes <= 4 * share, "{}", placement.bytes as f64 / share as f64);
+    for target in ["gfx942", "sm_90", "cpu"] {
+        let compiler = Compiler::new(target).options(&for_ranks(Default::default()));
+        let workspace = |it: &fftsmith_partition::Stage| {
+            compiler.explain(&it.graph).unwrap().workspace_bytes as usize
+        };
+        let placement =
+            schedule.place(&Vec::from_iter(schedule.stages.iter().flatten().map(workspace)));
+        let share = 16 * 8192_usize.pow(3) / 4096;
+        assert!(
+            2 * share + placement.bytes <= 4 * share,
+            "{target}: {}",
+            placement.bytes as f64 / share as f64
+        );
+    }
 }

@@ -8,7 +8,7 @@ use egg::Id;
 use fftsmith_dsl::model::{Binary, Dag, Node, Op as Graph, Unary};
 use num_complex::Complex64;
 
-use crate::term::Op;
+use crate::term::{Op, Pointwise};
 use crate::terms::Terms;
 
 pub(super) struct Arithmetic<'a> {
@@ -124,6 +124,11 @@ impl<'a> Arithmetic<'a> {
             let turned = terms.binary(Binary::Mul, args[0], turn);
             terms.egraph[turned].data.rounded = true;
             return terms.binary(op, turned, args[1]);
+        } else if op == Binary::Div
+            && !terms.dtype(args[1]).is_complex()
+            && terms.dtype(args[0]).is_complex()
+        {
+            return terms.add(Op::Pointwise(Pointwise::OverReal), args);
         }
         let [a, b] = [0, 1].map(|place| match self.dag.nodes[node.args[place]].op {
             Graph::Literal(value) => complex(terms, value),
