@@ -17,6 +17,8 @@ const COLUMNS: &[&str] =
     &["kernels", "plain", "ours_ms", "plain_ms", "copy_ms", "of_copy", "of_plain", "error"];
 /// The value of every run-time scalar.
 const SCALAR: f64 = 0.1;
+/// How often each plan is timed on the CPU. Its least time counts.
+const CPU_TURNS: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -177,8 +179,13 @@ fn measure(
         Ok((milliseconds, outputs.swap_remove(0)))
     };
     // The two poisons differ even as integers.
-    let ((ours, result), (plain, reference)) =
+    let ((mut ours, result), (mut plain, reference)) =
         (run(&plans[0], f64::NAN)?, run(&plans[1], f64::INFINITY)?);
+    // Other work on a shared host comes and goes, so there the two take turns.
+    for _ in 1..if device.name() == "cpu" { CPU_TURNS } else { 1 } {
+        ours = ours.min(run(&plans[0], 0.0)?.0);
+        plain = plain.min(run(&plans[1], 0.0)?.0);
+    }
 
     let ports = graph.inputs().iter().chain(graph.outputs());
     let bytes: usize = ports.map(|port| len(port) * port.dtype().size()).sum();

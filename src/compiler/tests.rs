@@ -12,7 +12,7 @@ fn graph(dtype: DType, n: usize, transform: for<'b> fn(Value<'b>) -> Value<'b>) 
 fn each_ingredient_of_the_key_is_a_miss() {
     type Change = fn(&mut Request, &mut Backend);
     // Whether the kernel's own key must change too, and the change.
-    let changes: [(&str, bool, Change); 14] = [
+    let changes: [(&str, bool, Change); _] = [
         ("nothing", true, |_, _| ()),
         ("operation", true, |it, _| it.graph = graph(DType::Complex64, 4, |x| x.ifft())),
         ("length", true, |it, _| it.graph = graph(DType::Complex64, 5, |x| x.fft())),

@@ -1,9 +1,9 @@
 //! `prepare` and `enqueue`, with streams, events and workspaces.
 
-use fftsmith::{Buffer, Device, Error, Layout, Layouts, Plan};
+use fftsmith::{Buffer, Builder, DType, Device, Error, Layout, Layouts, Plan};
 
 use crate::arrays::{C32, array, assert_close, elements};
-use crate::devices::{Outcome, on_every_device};
+use crate::devices::{Outcome, on_every_device, options};
 use crate::kernels::matched_filter;
 use crate::meter::allocated_here;
 use crate::runs::{random_inputs, reference};
@@ -133,5 +133,31 @@ fn the_caller_brings_the_workspace(device: &Device) -> Outcome {
     let mut again = upload()?;
     plan.prepare(&[], &layouts)?.enqueue_in_place(&stream, &mut again, &[])?;
     assert!(again.to_vec()? == found);
+    Ok(())
+}
+
+/// Such a call on slices takes a shorter way than any other.
+#[test]
+fn a_small_call_on_the_cpu_is_checked_like_any_other() -> Outcome {
+    let (device, b) = (options().name("cpu").open()?, Builder::new("difference"));
+    let [x, h] = ["x", "h"].map(|name| b.input(name, DType::Float32, ["n"]));
+    let prepared =
+        Plan::new(&device, &b.build([("y", x - h)])?)?.prepare(&[("n", 3)], &Layouts::new())?;
+    let (stream, x, h, mut y) =
+        (device.stream()?, [5.0_f32, 7.0, 9.0], vec![1.0_f32, 2.0, 3.0], [0.0_f32; 3]);
+    prepared.enqueue(&stream, &[&x, &h], &mut [&mut y])?;
+    assert_eq!(y, [4.0, 5.0, 6.0]);
+
+    let mut spare = y;
+    let refusals = [
+        prepared.enqueue(&stream, &[&h, &[1_i32; 3]], &mut [&mut y]),
+        prepared.enqueue(&stream, &[&h, &[1.0_f32; 2]], &mut [&mut y]),
+        prepared.enqueue(&stream, &[&h, &[1.0_f32; 4]], &mut [&mut y]),
+        prepared.enqueue(&stream, &[&h, &x, &x], &mut []),
+        prepared.enqueue(&stream, &[&h], &mut [&mut spare, &mut y]),
+        prepared.enqueue(&stream, &[&h, &x], &mut [&mut y, &mut spare]),
+    ];
+    assert!(refusals.iter().all(Result::is_err), "{refusals:?}");
+    assert_eq!([y, spare], [[4.0, 5.0, 6.0]; 2]);
     Ok(())
 }

@@ -4,8 +4,8 @@
 //! Lanes that lie apart each move a run of adjacent elements, which a transposition sorts out. A
 //! vector that straddles two pieces goes through the scratch, one lane at a time.
 
-use fftsmith_ir::{Advice, Comparison, Op, Place, Scalar, Value};
-use fftsmith_optimizer::{Index, Kind};
+use fftsmith_ir::{Advice, BinaryOp, Comparison, Op, Place, Scalar, Value};
+use fftsmith_optimizer::Index;
 use rustc_hash::FxHashMap;
 
 use super::scratch::LINE_BYTES;
@@ -66,24 +66,21 @@ impl Loops<'_> {
         }
     }
 
-    /// Asks for the line that a later load wants in place of a window, once for each line. The tables
-    /// of transforms, which are the same in every workgroup, need none.
-    fn prefetch(&mut self, memory: &Memory, piece: &Piece, (start, width): (i64, usize)) {
-        let (size, step) = (i64::from(memory.scalar.size()), piece.step.unwrap_or(0));
-        let is_own = step != 0
-            && (piece.start.variables() >> GROUP & 1 == 1
-                || self.kernel.lengths().next().is_none());
-        let starts_a_line = (start * size).rem_euclid(LINE_BYTES as i64) < width as i64 * size;
-        if let Some((pointer, ahead)) =
-            memory.pointer.zip(self.plan.prefetch).filter(|_| is_own && starts_a_line)
-        {
-            let later = match ahead {
-                Prefetch::Lanes(lanes) => &piece.start + step * lanes as i64,
-                Prefetch::NextRow => {
-                    piece.start.replaced(GROUP, &(Index::variable(GROUP, &self.rows.groups) + 1))
-                }
-            };
-            self.writer.advise(Advice::Prefetch, pointer, &((later + start) * size));
+    /// Asks for the line that a later load wants in place of `width` elements at an `offset`, once for each
+    /// line. Lanes are a `step` apart. The tables of transforms, which all workgroups share, need none.
+    fn prefetch(&mut self, memory: &Memory, offset: &Index, width: usize, step: i64) {
+        let size = i64::from(memory.scalar.size());
+        let later = match self.plan.prefetch {
+            Some(Prefetch::Lanes(lanes)) => offset + step * lanes as i64,
+            Some(Prefetch::NextWorkgroup) => {
+                offset.replaced(GROUP, &(Index::variable(GROUP, &self.rows.groups) + 1))
+            }
+            None => return,
+        };
+        let starts_a_line =
+            (offset.offset() * size).rem_euclid(LINE_BYTES as i64) < width as i64 * size;
+        if let Some(pointer) = memory.pointer.filter(|_| later != *offset && starts_a_line) {
+            self.writer.advise(Advice::Prefetch, pointer, &(later * size));
         }
     }
 
@@ -115,7 +112,19 @@ impl Loops<'_> {
 
     /// The place of a run's start in each lane, up to the last that may stand for a point.
     fn places_apart(&mut self, memory: &Memory, run: &Run) -> Vec<Place> {
-        let lanes = memory.last.bounds().1 as usize + 1;
+        let (lanes, width) = (memory.last.bounds().1 as usize + 1, run.constants.len());
+        if 2 * width * memory.scalar.size() as usize >= LINE_BYTES
+            && !is_for_vectors(&run.base, self.plan.lanes)
+        {
+            (0..lanes).for_each(|lane| {
+                self.prefetch(
+                    memory,
+                    &(run.base.replaced(LANE, &lane.into()) + run.constants[0]),
+                    width,
+                    0,
+                )
+            });
+        }
         let bytes = Self::start_in_lane(memory, run, Index::variable(LANE, lanes))
             * memory.scalar.size() as usize;
         if !is_for_vectors(&bytes, self.plan.lanes) {
@@ -125,11 +134,15 @@ impl Loops<'_> {
         }
         let own = bytes.filter(|atom, _| by_lane(atom.variables()));
         let own = &own - own.bounds().0;
-        let bytes = bytes - &own + Index::from(Kind::Data((own.bounds().1 + 1).into()));
-        let offsets = self.writer.each_lane(&own, lanes);
-        let place = |own: Value| {
-            self.writer.data = Some(own);
-            self.place_of_bytes(memory, &bytes)
+        let (shared, offsets) =
+            (self.place_of_bytes(memory, &(bytes - &own)), self.writer.each_lane(&own, lanes));
+        let place = |own: Value| match shared {
+            Place::Global(base, bytes) => {
+                Place::Global(self.writer.builder.offset(base, own), bytes)
+            }
+            Place::Shared(base, bytes) => {
+                Place::Shared(self.writer.builder.binary(BinaryOp::Add, base, own), bytes)
+            }
         };
         offsets.into_iter().map(place).collect()
     }
@@ -183,7 +196,9 @@ impl Loops<'_> {
                 self.place(memory, &(&piece.start + start)),
                 self.mask(memory, run, piece, (start, width)),
             );
-            self.prefetch(memory, piece, (start, width));
+            if let Some(step) = piece.step.filter(|&it| it != 0) {
+                self.prefetch(memory, &(&piece.start + start), width, step);
+            }
             self.writer.builder.emit(
                 mask.map_or(Op::Load(place), |mask| Op::LoadIf(place, mask)),
                 memory.scalar.by(width as u8),
@@ -304,7 +319,9 @@ impl Loops<'_> {
                 &elements[(start - starts[0]) as usize..][..width],
             );
             let place = self.place(memory, &(&piece.start + start));
-
+            if self.plan.prefetch == Some(Prefetch::NextWorkgroup) {
+                self.prefetch(memory, &(&piece.start + start), width, 0);
+            }
             match self.mask(memory, run, piece, (start, width)) {
                 Some(mask) => self.writer.builder.store_if(place, value, mask),
                 None => self.writer.builder.store(place, value),

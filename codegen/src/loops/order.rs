@@ -194,8 +194,29 @@ fn order(block: &[Statement], facts: &Facts) -> Vec<usize> {
     ordered
 }
 
+/// The same order with the prefetches at even distances, where they can wait. A burst of them would
+/// take all the core's places for misses, and hold up its loads.
+fn with_prefetches_spread(order: Vec<usize>, block: &[Statement]) -> Vec<usize> {
+    let is_prefetch = |node: usize| matches!(block[node], Statement::Advise(..));
+    let (count, mut seen) = (order.iter().filter(|&&it| is_prefetch(it)).count(), 0);
+    let place = |(place, &node): (usize, &usize)| {
+        seen += usize::from(is_prefetch(node));
+        (
+            if is_prefetch(node) {
+                place.max((2 * seen - 1) * order.len() / (2 * count))
+            } else {
+                place
+            },
+            node,
+        )
+    };
+    let mut placed = Vec::from_iter(order.iter().enumerate().map(place));
+    placed.sort_by_key(|it| it.0);
+    placed.into_iter().map(|it| it.1).collect()
+}
+
 fn reorder_block(block: &mut Block, facts: &Facts) {
-    let order = order(block, facts);
+    let order = with_prefetches_spread(order(block, facts), block);
     let mut old = Vec::from_iter(block.drain(..).map(Some));
     block.extend(order.into_iter().filter_map(|it| old[it].take()));
     for statement in block {

@@ -113,8 +113,7 @@ pub(crate) fn plan(
                 / fill,
         );
         let prefetch = match kernel.lengths().next() {
-            Some(_) if row_axes == 0 => (kernel.likely_rows > 1.0).then_some(Prefetch::NextRow),
-            Some(_) => kernel.has_columns().then_some(Prefetch::Lanes(count)),
+            Some(_) => (kernel.likely_rows > count as f64).then_some(Prefetch::NextWorkgroup),
             None => (kernel.likely_iterations > 1.0 && !kernel.has_panels)
                 .then_some(Prefetch::Lanes(STREAM_BYTES / widest.size())),
         };

@@ -23,8 +23,8 @@ pub struct LoopPlan {
 pub enum Prefetch {
     /// The elements so many lanes on.
     Lanes(usize),
-    /// Those of the next workgroup's row.
-    NextRow,
+    /// Those of the next workgroup.
+    NextWorkgroup,
 }
 
 /// How one stage is laid over loops.

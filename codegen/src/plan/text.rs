@@ -112,7 +112,7 @@ impl fmt::Display for LoopPlan {
         write!(f, "{} for {}", counted(self.lanes, "lane"), counted(self.rows, "row"))?;
         match self.prefetch {
             Some(super::Prefetch::Lanes(lanes)) => write!(f, ", prefetching {lanes} lanes ahead")?,
-            Some(super::Prefetch::NextRow) => f.write_str(", prefetching the next")?,
+            Some(super::Prefetch::NextWorkgroup) => f.write_str(", prefetching the next")?,
             None => {}
         }
         self.stages

@@ -41,6 +41,7 @@ pub(crate) fn is_for_vectors(index: &Index, lanes: usize) -> bool {
         index.terms().iter().filter(|term| by_lane(term.0.variables())).all(|term| {
             match term.0.kind() {
                 Kind::Lookup(_, at) => is_linear(at),
+                Kind::Product(factors) => factors.iter().all(|it| is_linear(&it.clone().into())),
                 kind => matches!(kind, Kind::Variable(..)),
             }
         })

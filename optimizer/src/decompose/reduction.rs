@@ -39,6 +39,8 @@ const ROUNDS: usize = 4;
 /// The neighbouring results that keep a core of a CPU busy, and the most stretches that it needs.
 const RESULTS_OF_A_CORE: usize = 1024;
 const MOST_STRETCHES: usize = 256;
+/// The steps of a stretch beside which the tree at its end takes little time.
+const STEPS_FOR_A_TREE: usize = 1024;
 /// The rows that a CPU combines before it folds them into results that are not in registers.
 const TERMS_OF_A_STEP: usize = 4;
 /// As many parts as fill a wave of any size.
@@ -265,7 +267,11 @@ pub(super) fn in_stretches(terms: &mut Terms, node: &Node, machine: &Machine) ->
     let is_last = is_last && !is_contraction;
     let (lanes, row) = if is_last { (FEW_PARTS, 1) } else { (1, RESULTS_OF_A_CORE) };
     let for_cores = Index::from(ROUNDS * machine.units * row).quotient(results(terms, x, axis));
-    let shortest = if is_cheap(terms, x) { FEW_PARTS } else { SHORTEST_PART };
+    let shortest = match is_cheap(terms, x) {
+        true if is_last => STEPS_FOR_A_TREE,
+        true => FEW_PARTS,
+        false => SHORTEST_PART,
+    };
     let count = n.quotient(lanes * shortest).lesser(for_cores).lesser(MOST_STRETCHES);
     let count = count.greater(n.ceiling(lanes * LONGEST_LOOP as usize)).greater(1);
     // Sums down columns stay in memory, so a step takes several terms for each visit.

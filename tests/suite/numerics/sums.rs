@@ -3,10 +3,16 @@
 use fftsmith::Layout;
 use fftsmith::{Builder, DType, Device, Graph, Length, Plan, View, ViewMut};
 
-use crate::arrays::bound;
-use crate::devices::{Outcome, on_every_device};
+use crate::arrays::{assert_close, bound};
+use crate::devices::{Outcome, on_every_device, options};
+use crate::runs::{random_inputs, reference, run};
 
-on_every_device!(sums_of_equal_terms_are_accurate, infinities_survive_a_sum);
+on_every_device!(
+    sums_of_equal_terms_are_accurate,
+    infinities_survive_a_sum,
+    spectra_of_uneven_lengths_are_summed_once,
+    the_first_extreme_or_nan_is_found
+);
 
 /// The sum over one of two axes. `named` says which extents have names.
 fn sum(shape: [usize; 2], named: [bool; 2], axis: usize) -> Graph {
@@ -55,5 +61,66 @@ fn infinities_survive_a_sum(device: &Device) -> Outcome {
             y[0] == f32::INFINITY && y[1].is_nan() && y[2].is_nan() && y[3] == f32::NEG_INFINITY
         );
     }
+    Ok(())
+}
+
+/// A CPU computes some points of such a transform twice.
+fn spectra_of_uneven_lengths_are_summed_once(device: &Device) -> Outcome {
+    for n in [360, 1000, 1331] {
+        let b = Builder::new("power");
+        let graph = b.build([(
+            "y",
+            b.input("x", DType::Complex64, ("frames", n)).fft().abs2().sum([0], false),
+        )])?;
+        let inputs = random_inputs(&graph, &[&[20, n]]);
+        assert_close(
+            &run(device, &graph, &inputs)?[0],
+            &reference(&graph, &inputs)[0],
+            4.0 * bound(DType::Float32, n),
+            n,
+        );
+    }
+    Ok(())
+}
+
+fn argmax(device: &Device) -> Result<impl Fn(&[f32]) -> i64, fftsmith::Error> {
+    let b = Builder::new("peak");
+    let plan = Plan::new(
+        device,
+        &b.build([("at", b.input("x", DType::Float32, ["n"]).argmax(0, false))])?,
+    )?;
+    Ok(move |x: &[f32]| {
+        let mut at = -1_i64;
+        plan.run(&[&x], &mut [&mut at]).unwrap();
+        at
+    })
+}
+
+fn the_first_extreme_or_nan_is_found(device: &Device) -> Outcome {
+    let (argmax, inf) = (argmax(device)?, f32::INFINITY);
+    for n in [30, 1000, 5000] {
+        // The value everywhere, and those a third of the way along and at the end.
+        for (rest, middle, end, expected) in [
+            (-inf, -inf, -inf, 0),
+            (-inf, -inf, -1.0, n - 1),
+            (1.0, 2.0, 2.0, n / 3),
+            (-1.0, -0.0, 0.0, n / 3),
+            (1.0, inf, f32::NAN, n - 1),
+            (inf, -f32::NAN, f32::NAN, n / 3),
+            (f32::NAN, inf, f32::NAN, 0),
+        ] {
+            let mut x = vec![rest; n];
+            (x[n / 3], x[n - 1]) = (middle, end);
+            assert_eq!(argmax(&x), expected as i64, "{n} of {rest}, with {middle} and {end}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn positions_past_the_integers_of_a_float_are_exact() -> Outcome {
+    let (mut x, first) = (vec![0.0; (1 << 24) + 100], (1 << 24) + 1);
+    x[first..].fill(1.0);
+    assert_eq!(argmax(&options().name("cpu").open()?)?(&x), first as i64);
     Ok(())
 }
