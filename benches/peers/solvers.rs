@@ -42,11 +42,12 @@ fn navier_stokes<'b>(b: &'b Builder, velocity: &[Value<'b>], n: usize) -> Vec<Va
     (0..3).map(|i| force[i] - pressure * k[i] - squares * 1e-3 * velocity[i]).collect()
 }
 
+fn moved<'b>(from: &[Value<'b>], rates: &[Value<'b>], share: f64) -> Vec<Value<'b>> {
+    Vec::from_iter(from.iter().zip(rates).map(|(&x, &rate)| x + rate * (share * TIME_STEP)))
+}
+
 fn step<'b>(b: &'b Builder, rate: Rate, fields: &[Value<'b>], n: usize) -> Vec<Value<'b>> {
     let (mut rates, mut next) = (rate(b, fields, n), fields.to_vec());
-    let moved = |from: &[Value<'b>], rates: &[Value<'b>], share: f64| {
-        Vec::from_iter(from.iter().zip(rates).map(|(&x, &rate)| x + rate * (share * TIME_STEP)))
-    };
     for (weight, ahead) in [(1.0, 0.5), (2.0, 0.5), (2.0, 1.0)] {
         next = moved(&next, &rates, weight / 6.0);
         rates = rate(b, &moved(fields, &rates, ahead), n);
@@ -54,7 +55,8 @@ fn step<'b>(b: &'b Builder, rate: Rate, fields: &[Value<'b>], n: usize) -> Vec<V
     moved(&next, &rates, 1.0 / 6.0)
 }
 
-/// The right-hand side and the step of each solver, with a batch of about this many `elements`.
+/// The right-hand side of each solver, the update between two of those, and the step that has them all.
+/// Their batch has about this many `elements`.
 pub fn all(elements: usize) -> Result<Vec<(Graph, Option<usize>)>, GraphError> {
     let solvers: [(_, Rate, _, _, _, usize); 2] = [
         ("vorticity", vorticity, Complex128, 1, 2, 512),
@@ -62,14 +64,24 @@ pub fn all(elements: usize) -> Result<Vec<(Graph, Option<usize>)>, GraphError> {
     ];
     let mut graphs = Vec::new();
     for (name, rate, dtype, count, rank, n) in solvers {
-        for part in ["rate", "step"] {
+        for part in ["rate", "update", "step"] {
             let b = &Builder::new(format!("{name}_{part}"));
             let mut shape: Vec<Length> = [vec!["batch".into()], vec![n.into(); rank]].concat();
             shape[rank] = (n / 2 + 1).into();
-            let fields =
-                Vec::from_iter((0..count).map(|i| b.input(&format!("x{i}"), dtype, shape.clone())));
-            let results =
-                if part == "rate" { rate(b, &fields, n) } else { step(b, rate, &fields, n) };
+            let inputs = |name: &str| {
+                Vec::from_iter(
+                    (0..count).map(|i| b.input(&format!("{name}{i}"), dtype, shape.clone())),
+                )
+            };
+            let fields = inputs("x");
+            let results = match part {
+                "rate" => rate(b, &fields, n),
+                "step" => step(b, rate, &fields, n),
+                _ => {
+                    let [next, rates] = ["next", "rate"].map(inputs);
+                    [moved(&next, &rates, 1.0 / 3.0), moved(&fields, &rates, 0.5)].concat()
+                }
+            };
             let named = results.into_iter().enumerate().map(|(i, it)| (format!("y{i}"), it));
             graphs.push((b.build(named)?, Some((elements / n.pow(rank as u32)).max(1))));
         }
