@@ -107,6 +107,12 @@ impl Machine {
         self.relay_bytes >> u32::from(lengths.fold(1, usize::saturating_mul) > DEEP)
     }
 
+    /// Whether a slab of so many bytes stays in the cache while each of its workgroups also reads a part of
+    /// these `tables`. On an H200, relays of long convolutions past this were up to 40% slower than none.
+    pub fn suits_tables(&self, slab: usize, tables: usize) -> bool {
+        16 * tables <= self.relay_bytes || 8 * slab <= self.relay_bytes
+    }
+
     /// The first step that is chosen for a transform of `n` points: a divisor, or 1 for no split.
     pub fn split(&self, n: usize) -> Option<usize> {
         self.choices.count(Knob::Split(n)).filter(|&first| first < n && n.is_multiple_of(first))

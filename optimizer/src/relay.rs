@@ -147,7 +147,9 @@ impl Finder<'_> {
                 self.kernels[kernels.clone()].iter().map(axes_of).collect::<Option<_>>()?;
             let bytes = self.handed_on(kernels.clone(), &axes)?;
             let tables = self.kernels[kernels.clone()].iter().map(table_bytes).sum::<usize>();
-            (bytes + tables <= left).then_some(())?;
+            (bytes + tables <= left
+                && self.machine.suits_tables(bytes / (kernels.len() - 1), tables))
+            .then_some(())?;
             let fewest_slabs = (2 * room * (kernels.len() - 1)).div_ceil(bytes).max(3);
             (count.bounds().1 >= fewest_slabs as i64).then_some(())?;
             let spared = 2.0 * self.machine.estimate(&count) * bytes as f64;

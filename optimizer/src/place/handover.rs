@@ -46,6 +46,12 @@ impl Job {
             Work::Transform { axis, .. } => stage.shape[axis].as_usize(),
             _ => None,
         };
+        machine
+            .relay_room(self.draft.stages.iter().filter_map(length))
+            .saturating_sub(self.table_bytes(classes))
+    }
+
+    fn table_bytes(&self, classes: &Classes) -> usize {
         let table = |read: &Read| match (&classes.all[read.class], &read.source) {
             (class, &Source::Node(node, _)) => match &class.nodes[node].op {
                 Op::Generate(Generator::Entry(table), ..) => {
@@ -55,8 +61,7 @@ impl Job {
             },
             _ => 0,
         };
-        let room = machine.relay_room(self.draft.stages.iter().filter_map(length));
-        room.saturating_sub(self.draft.reads.iter().map(table).sum())
+        self.draft.reads.iter().map(table).sum()
     }
 
     /// The time by which its estimate is shorter for what it takes over.
@@ -83,7 +88,9 @@ impl Job {
         let loads =
             self.draft.reads.iter().filter(|it| it.class == class && it.source == Source::Memory);
         let common = self.slabs(loads, classes).into_iter().filter(|it| stored.contains(it));
-        let Some(slab) = common.map(|it| it.1).min().filter(|&it| it <= room) else { return };
+        let tables = self.table_bytes(classes) + producer.table_bytes(classes);
+        let fits = |&slab: &usize| slab <= room && machine.suits_tables(slab, tables);
+        let Some(slab) = common.map(|it| it.1).min().filter(fits) else { return };
         let root = self.draft.roots[0];
         let [read, written] = [class, root].map(|it| classes.bytes(it, machine));
         // A temporary can only live in an output that is as large.
