@@ -244,6 +244,12 @@ impl Arithmetic<'_> {
         self.multiply_add(a, b, [ZERO; 2])
     }
 
+    /// The same product with its terms in the other order. It rounds differently, so no compiler takes
+    /// it for the first, whose registers it would then keep.
+    pub fn other_product(&mut self, a: Pair, b: Pair) -> Pair {
+        self.product(times_i(a), times_i(b).map(|it| -it))
+    }
+
     /// `a·b + c` for complex numbers.
     pub fn multiply_add(&mut self, a: Pair, b: Pair, c: Pair) -> Pair {
         let (a, b) = if a[1] == ZERO { (b, a) } else { (a, b) };

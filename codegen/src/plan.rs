@@ -147,6 +147,8 @@ pub struct Twiddles {
     pub products: bool,
     /// Whether they are loaded before the exchange, so that the loads overlap with its barrier.
     pub early: bool,
+    /// Whether an inverse transform computes its own, where it could keep those of a forward one.
+    pub anew: bool,
 }
 
 /// The registers of a thread for which statements are ordered.

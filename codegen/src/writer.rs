@@ -69,6 +69,10 @@ pub(crate) struct Writer<'a> {
     pub counters: Vec<Value>,
     /// The integer that data gives to the access which is being written.
     pub data: Option<Value>,
+    /// Whether a twiddle that an earlier stage had is computed again.
+    pub recomputes: bool,
+    /// The first exponent of each run of roots that has been computed.
+    computed: Vec<Index>,
     /// Whether memory that the kernel overwrites or discards has been read since the last barrier.
     pub unfenced_loads: bool,
     /// The kernel's part in a relay.
@@ -100,6 +104,8 @@ impl<'a> Writer<'a> {
             iteration: None,
             counters: Vec::new(),
             data: None,
+            recomputes: false,
+            computed: Vec::new(),
             unfenced_loads: false,
             leg: None,
             group: None,

@@ -68,6 +68,7 @@ impl<'a> Emitter<'a> {
     ) -> Self {
         let (mut writer, grid) = (Writer::new(kernel, target, 1, tables), Grid::new(kernel, plan));
         writer.renumbered = plan.chiplets.map(|chiplets| grid.renumbered(chiplets));
+        writer.recomputes = plan.twiddles.anew;
         Self {
             writer,
             plan,

@@ -17,7 +17,7 @@ use fftsmith_optimizer::{Fastest, Index, Stage};
 
 use super::mapping::Point;
 use super::state::{Emitter, Held};
-use crate::arithmetic::{Pair, Real, conj};
+use crate::arithmetic::{Arithmetic, Pair, Real, conj};
 use crate::codelet::codelet;
 use crate::error::CodegenError;
 use crate::plan::{Passes, Points, Spread};
@@ -194,6 +194,11 @@ impl Emitter<'_> {
     ) -> Vec<Pair> {
         let powers =
             Vec::from_iter((0..pass.radix).map(|power| self.twiddle_powers(pass.radix, power)));
+        let product = if inverse && self.plan.twiddles.anew {
+            Arithmetic::other_product
+        } else {
+            Arithmetic::product
+        };
         let mut math = self.math(dtype);
         let mut outputs = Vec::with_capacity(inputs.len());
         for (number, inputs) in inputs.chunks(pass.radix).enumerate() {
@@ -203,7 +208,7 @@ impl Emitter<'_> {
             let with_twiddle = |(&point, &(multiple, rest)): (&Pair, &(usize, isize))| {
                 let factors =
                     [loaded(multiple, inverse), loaded(rest.unsigned_abs(), inverse != (rest < 0))];
-                (point, factors.into_iter().flatten().reduce(|a, b| math.product(a, b)))
+                (point, factors.into_iter().flatten().reduce(|a, b| product(&mut math, a, b)))
             };
             let points = Vec::from_iter(inputs.iter().zip(&powers).map(with_twiddle));
             outputs.extend(codelet(&mut math, &points, inverse));

@@ -73,6 +73,7 @@ impl fmt::Display for ThreadPlan {
                 if twiddles.products { ", twiddles as products" } else { ", twiddles from tables" },
             ),
             (twiddles.early, ", loaded early"),
+            (twiddles.anew, ", not kept between transforms"),
         ];
         notes.into_iter().filter(|it| it.0).try_for_each(|it| f.write_str(it.1))?;
         self.prefetch.map_or(Ok(()), |it| write!(f, ", prefetching {it} workgroups ahead"))?;

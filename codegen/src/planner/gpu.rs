@@ -100,7 +100,7 @@ impl Planner for Gpu {
             thorough: has_budget,
 
             // A wave has more arithmetic to spare than cache bandwidth.
-            twiddles: Twiddles { products: true, early: true },
+            twiddles: Twiddles { products: true, early: true, anew: false },
         }
     }
 

@@ -11,7 +11,7 @@ use super::occupancy::{allocated, available_registers};
 use super::problem::{Candidate, Problem};
 use super::renumbering;
 
-use crate::plan::{Exchanges, Ordering, Passes, Points, Spread, StagePlan, ThreadPlan};
+use crate::plan::{Exchanges, Ordering, Passes, Points, Spread, StagePlan, ThreadPlan, Twiddles};
 
 /// How a stage's results lie in the threads.
 #[derive(Clone, Copy)]
@@ -86,6 +86,10 @@ pub(super) fn complete(
         let least = allocated(if kernel.lengths().count() > 1 { held * 3 / 2 } else { held })[1];
         Ordering { wanted: wanted.min(problem.registers), available, least }
     };
+    // Twiddles that are kept take about as many registers as the points.
+    let kept = allocated(2 * held_registers(problem, candidate))[1];
+    let is_tight = kernel.lengths().count() > 1
+        && kept > available_registers(problem, threads * candidate.resident);
     ThreadPlan {
         threads,
 
@@ -96,7 +100,7 @@ pub(super) fn complete(
         resident: candidate.resident,
         stages: (0..kernel.stages.len()).map(|number| walk.stage(number)).collect(),
         exchanges: Exchanges { room, thorough: strategies.thorough },
-        twiddles: strategies.twiddles,
+        twiddles: Twiddles { anew: is_tight, ..strategies.twiddles },
         ordering: strategies.ordering.then(ordering),
         prefetch: prefetch(problem, candidate),
         chiplets: renumbering::chiplets(problem, candidate),

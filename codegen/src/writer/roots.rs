@@ -47,11 +47,15 @@ impl Writer<'_> {
             |(at, it): &(usize, &Index)| step.bounds().0 >= 0 && **it == &step * *at + first;
         let even = exponents.iter().enumerate().take_while(is_even).count();
         let near = even.saturating_sub(1).isqrt() + 1;
+        // A convolution wants the same roots at both its ends.
+        let is_repeat = self.recomputes && self.computed.contains(first);
+        self.computed.push(first.clone());
         let mut roots: Vec<Pair> = Vec::with_capacity(exponents.len());
         for (number, exponent) in exponents.iter().enumerate() {
             roots.push(if (near..even).contains(&number) {
                 let far = self.root(n, &(&step * (number - number % near)), dtype);
-                self.math(dtype).product(roots[number % near], far)
+                let (near, mut math) = (roots[number % near], self.math(dtype));
+                if is_repeat { math.other_product(near, far) } else { math.product(near, far) }
             } else {
                 self.root(n, exponent, dtype)
             });
