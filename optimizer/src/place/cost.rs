@@ -11,7 +11,7 @@ use super::draft::{Draft, Read, Source, Work};
 use super::panel::Panel;
 use super::tile::Tiling;
 use crate::call_class::{ArrayClass, Spacing};
-use crate::index::Index;
+use crate::index::{Index, Kind};
 use crate::machine::Machine;
 use crate::schedule::{FIRST_INNER, Fastest, ITERATION};
 use crate::term::{Generator, Op, Pointwise};
@@ -37,6 +37,9 @@ const THREAD_POINTS: usize = 16;
 /// Rows leave the order of memory only if that saves this share of the traffic, since workgroups that
 /// are far apart share no pages.
 const WORTH_TURNING: f64 = 0.05;
+
+/// A CPU lays its lanes along a tile of more points than this, rather than across rows.
+const LARGE_TILE: usize = 256;
 
 /// The operations of an index that hide in an access: a base and an offset.
 const FREE_INDEX_WEIGHT: u32 = 2;
@@ -256,6 +259,8 @@ impl Model<'_> {
                 Source::Memory | Source::Undecided => self.count_access(&mut tally, read.class),
             }
         }
+        features[Feature::Integer] +=
+            f64::from(self.machine.target.vector_bytes) * self.looked_up_again();
         for (stage, &points) in self.draft.stages.iter().zip(&self.points) {
             let mut tally = Tally::new(&mut features, stage.dtype, points);
             match stage.work {
@@ -272,6 +277,25 @@ impl Model<'_> {
             }
         }
         features
+    }
+
+    /// The points that are read from large tiles through a table of positions, beyond once for each.
+    /// A CPU's lanes lie along such a tile, and each then has a few instructions of its own.
+    fn looked_up_again(&self) -> f64 {
+        let has_lookup =
+            |index: &Index| index.terms().iter().any(|it| matches!(it.0.kind(), Kind::Lookup(..)));
+        let of_stage = |stage: usize| {
+            let reads = self
+                .draft
+                .reads
+                .iter()
+                .filter(|it| it.source == Source::Stage(stage) && it.at.iter().any(has_lookup));
+            (reads.map(|it| self.points[it.stage]).sum::<f64>() - self.points[stage]).max(0.0)
+        };
+        (0..self.points.len())
+            .filter(|&it| self.tiling.tiles[it].points() > LARGE_TILE)
+            .map(of_stage)
+            .sum()
     }
 
     fn count_access(&self, tally: &mut Tally, class: usize) {
