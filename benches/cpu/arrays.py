@@ -9,8 +9,9 @@ from typing import Any
 
 os.environ["RAYON_NUM_THREADS"] = "1"
 
-import fftsmith
 import numpy as np
+
+import fftsmith
 
 TURNS = 41
 
@@ -21,7 +22,7 @@ SQUARE, LARGE, VECTOR, SHORT_ROWS, TALL = (
 )
 DOUBLES, INDICES = SQUARE.astype(np.float64), random.integers(0, 1 << 20, 1 << 20)
 
-CASES: dict[str, tuple[Callable[..., Any], *tuple[np.ndarray, ...]]] = {
+CASES: dict[str, tuple[Any, ...]] = {
     "sum": (lambda x: x.sum(), VECTOR),
     "row sums": (lambda x: x.sum(1), SQUARE),
     "row sums, f64": (lambda x: x.sum(1), DOUBLES),
